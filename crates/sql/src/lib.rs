@@ -1,0 +1,1 @@
+//! Runs the SQL that a user typed.
