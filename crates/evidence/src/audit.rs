@@ -10,7 +10,7 @@ use crate::statement::Statement;
 use crate::{Base64, Check, Checkpoint, Failure, Hash, Note};
 
 /// An entry as the log holds it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct LogEntry {
     pub index: u64,
     pub leaf: Hash,

@@ -13,7 +13,7 @@ use crate::rotation::Keyring;
 use crate::statement::Statement;
 use crate::{Check, Checkpoint, Failure, Hash, Note, PublicKey, Signer, merkle};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Bundle {
     pub format: Format,
     pub checkpoint: Note,
@@ -22,21 +22,21 @@ pub struct Bundle {
     pub actions: Vec<History>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub enum Format {
     #[serde(rename = "runfacts/bundle/v1")]
     V1,
 }
 
 /// Every entry of one action, oldest first.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct History {
     pub entries: Vec<Proven>,
     /// The log's word that the last entry was the action's latest. Proofs alone would let a holder drop a reversal.
     pub latest: Note,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Proven {
     pub index: u64,
     pub envelope: Envelope,

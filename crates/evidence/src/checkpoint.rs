@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::rotation::Keyring;
 use crate::{Check, Failure, Hash, Note, PublicKey, Signer, encoding, merkle};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Checkpoint {
     pub log: String,
     pub size: u64,
@@ -58,7 +58,7 @@ impl Checkpoint {
 }
 
 /// A later checkpoint, with the proof that the log has only grown since it had `from` entries.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Consistency {
     pub from: u64,
     pub checkpoint: Note,

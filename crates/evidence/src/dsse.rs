@@ -6,7 +6,7 @@ use crate::{Base64, Check, Failure, PublicKey, Signer};
 
 pub const IN_TOTO: &str = "application/vnd.in-toto+json";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     pub payload: Base64,
@@ -14,7 +14,7 @@ pub struct Envelope {
     pub signatures: Vec<Signature>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Signature {
     /// An unauthenticated hint, which verification ignores.
     #[serde(default)]

@@ -13,7 +13,8 @@ pub fn decode(text: &str) -> Option<Vec<u8>> {
 }
 
 /// Bytes that are standard base64 in JSON. The URL-safe alphabet is read too, as DSSE requires of verifiers.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct Base64(pub Vec<u8>);
 
 impl Serialize for Base64 {

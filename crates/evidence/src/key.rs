@@ -13,7 +13,8 @@ use crate::{Check, Failure, encoding};
 const ED25519: u8 = 1;
 
 /// In text, a note verifier key: `log+id+base64(0x01 || key)`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct PublicKey {
     log: String,
     id: [u8; 4],

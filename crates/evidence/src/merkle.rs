@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use crate::encoding::{self, Base64};
 
 /// Base64 in text.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct Hash(pub [u8; 32]);
 
 impl Hash {

@@ -11,7 +11,8 @@ use crate::{Check, Failure, PublicKey, Signer, encoding, key};
 const MAX_SIGNATURES: usize = 100;
 
 /// A note that is well formed. Its text means nothing until [`Note::signer`] has accepted it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct Note {
     text: String,
     signatures: Vec<Signature>,

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::Folded;
 use crate::trace::{Call, Event};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Step {
     #[serde(skip)]
     time: Nanos,

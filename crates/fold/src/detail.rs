@@ -19,7 +19,7 @@ use crate::run::budget::{self, Budget};
 use crate::trace::{Search, Trace};
 
 /// A run as lists give it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct RunRow {
     pub id: TraceId,
     #[serde(flatten)]
@@ -38,7 +38,7 @@ impl RunRow {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct RunDetail<'a> {
     #[serde(flatten)]
     pub row: RunRow,
@@ -54,7 +54,7 @@ pub struct RunDetail<'a> {
     pub retrieval_evidence: Vec<RetrievalDetail<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct TransitionDetail<'a> {
     time: Time,
     from: Option<State>,
@@ -65,7 +65,7 @@ pub struct TransitionDetail<'a> {
     budget_delta: BTreeMap<&'static str, f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct SpanDetail<'a> {
     span_id: SpanId,
     parent_span_id: Option<SpanId>,
@@ -85,7 +85,7 @@ pub struct SpanDetail<'a> {
     fields: Fields<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct EventDetail<'a> {
     pub event_name: EventName,
     pub time: Time,
@@ -102,7 +102,7 @@ pub struct EventDetail<'a> {
 }
 
 /// An action as lists give it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct ActionRow {
     #[serde(flatten)]
     pub action: Action,
@@ -119,7 +119,7 @@ impl ActionRow {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct ActionDetail<'a> {
     #[serde(flatten)]
     pub row: ActionRow,
@@ -133,7 +133,7 @@ pub struct ActionDetail<'a> {
     events: Vec<EventDetail<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct AttemptDetail<'a> {
     attempt: i64,
     start: Time,
@@ -143,7 +143,7 @@ struct AttemptDetail<'a> {
     idempotency_key: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct RetrievalDetail<'a> {
     time: Time,
     #[serde(flatten)]
@@ -161,6 +161,20 @@ impl Serialize for Fields<'_> {
             map.serialize_entry(field.name(), &Shown(field, value))?;
         }
         map.end()
+    }
+}
+
+impl schemars::JsonSchema for Fields<'_> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Fields".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "type": "object",
+            "description": "Each field of the registry that the record has, under its own name.",
+            "additionalProperties": {"type": ["string", "number", "boolean", "array", "object", "null"]},
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use crate::Text;
 use crate::units::Time;
 use crate::vocabulary::{Approval, Decision, Effect, EffectClass, Finding, Gap, Receipt, Reporter, Stage};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Action {
     pub action_id: Text,
@@ -49,7 +49,7 @@ pub struct Action {
 }
 
 /// A receipt that matches no action, or several.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct UnmatchedReceipt {
     pub time: Time,
     pub action_id: Option<Text>,

@@ -20,6 +20,7 @@ pub mod privacy;
 pub mod query;
 pub mod record;
 pub mod run;
+mod schema;
 pub mod summary;
 pub mod time;
 pub mod units;

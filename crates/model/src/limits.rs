@@ -5,6 +5,9 @@ const MIB: usize = 1 << 20;
 /// The size of one request, before and after decompression. The OTLP specification advises this figure.
 pub const REQUEST_BYTES: usize = 64 * MIB;
 
+/// The size of a JSON body that is not telemetry, such as a label or a query. It is parsed whole.
+pub const CALL_BYTES: usize = 2 * MIB;
+
 /// The size of all requests being read, decoded or synced at once. Past it, senders are asked to retry.
 pub const BYTES_IN_FLIGHT: usize = 256 * MIB;
 

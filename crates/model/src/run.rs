@@ -7,7 +7,7 @@ use crate::id::TraceId;
 use crate::units::{Durations, Millis, Time, Usd};
 use crate::vocabulary::{Finding, Gap, Incident, Origin, Outcome, Sampling, State, Status};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Run {
     pub start: Time,
@@ -99,7 +99,7 @@ pub struct Run {
 }
 
 /// Where the wall time went. The parts add up to the run's duration.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct WallTime {
     pub queue: Millis,
@@ -111,7 +111,7 @@ pub struct WallTime {
     pub orchestration: Millis,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ModelUse {
     pub provider: Option<Text>,
@@ -129,7 +129,7 @@ pub struct ModelUse {
     pub first_chunk_ms: Durations,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ToolUse {
     pub tool: Text,
@@ -140,14 +140,14 @@ pub struct ToolUse {
     pub duration_ms: Durations,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct StateTime {
     pub state: State,
     pub duration_ms: Millis,
 }
 
 /// A transition that led to a retry.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Retry {
     pub from: Option<State>,
     pub to: State,
@@ -155,7 +155,7 @@ pub struct Retry {
 }
 
 /// What a run's retrievals found in one source. A value that none of them reported is `None`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct SourceUse {
     pub source: Text,
@@ -164,7 +164,7 @@ pub struct SourceUse {
     pub best_score: Option<f64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Evaluation {
     pub time: Time,
     pub evaluator: Text,

@@ -119,7 +119,7 @@ impl Serialize for Durations {
 }
 
 /// Each is within 1% of the true value, and null if there are no values.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Percentiles {
     pub p50: Option<f64>,
     pub p95: Option<f64>,

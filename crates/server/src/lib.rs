@@ -5,6 +5,7 @@ mod body;
 mod guard;
 mod otlp;
 mod relay;
+pub mod routes;
 mod status;
 
 use std::io;
@@ -28,13 +29,13 @@ pub async fn serve(
     grpc: TcpListener,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    listen(service, api::routes(), http, grpc, stop).await
+    listen(service.clone(), routes::router(&service), http, grpc, stop).await
 }
 
-/// Serves OTLP on both ports, and `beside_otlp` on the HTTP one.
+/// Serves `routes` on the HTTP port, and OTLP alone on the other.
 async fn listen<R: body::Receiver>(
     receiver: Arc<R>,
-    beside_otlp: Router<Arc<R>>,
+    routes: Router<Arc<R>>,
     http: TcpListener,
     grpc: TcpListener,
     stop: impl Future<Output = ()>,
@@ -46,9 +47,8 @@ async fn listen<R: body::Receiver>(
         axum::serve(listener, routes.with_state(receiver.clone()))
             .with_graceful_shutdown(async move { _ = stopped.changed().await })
     };
-    // gRPC is served on the HTTP port too, since exporters are often pointed at the wrong one of the two.
-    let http = door(http, beside_otlp.merge(otlp::http::routes()).merge(otlp::grpc::routes()));
-    let grpc = door(grpc, otlp::grpc::routes().merge(otlp::http::routes()).fallback(otlp::grpc::unimplemented));
+    let http = door(http, routes);
+    let grpc = door(grpc, otlp::router().fallback(otlp::grpc::unimplemented));
     let deadline = async {
         stop.await;
         _ = stopping.send(());

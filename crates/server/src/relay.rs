@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::routing::get;
@@ -14,7 +13,8 @@ use runfacts_service::{Error, Result};
 use tokio::net::TcpListener;
 
 use crate::body::{self, Framing, Receiver};
-use crate::{api, guard};
+use crate::routes::call::Failure;
+use crate::{api, guard, otlp};
 
 /// Serves as [`serve`](crate::serve) does.
 pub async fn relay(
@@ -25,11 +25,13 @@ pub async fn relay(
 ) -> io::Result<()> {
     let elsewhere = async || {
         let routes = "this is a relay, which stores nothing. It takes /v1/traces, /v1/logs and /api/v1/events";
-        api::Failure(Error::NotFound(routes.into()))
+        Failure(Error::NotFound(routes.into()))
     };
     let probe = get(async || "ok\n");
-    let routes =
-        Router::new().nest("/api/v1", api::events::routes()).route("/healthz", probe.clone()).route("/readyz", probe);
+    let routes = otlp::router()
+        .route("/api/v1/events", api::events::handler())
+        .route("/healthz", probe.clone())
+        .route("/readyz", probe);
     crate::listen(relay, routes.fallback(elsewhere), http, grpc, stop).await
 }
 

@@ -33,7 +33,7 @@ pub enum Permission {
 }
 
 impl Permission {
-    fn roles(self) -> &'static [Role] {
+    pub fn roles(self) -> &'static [Role] {
         match self {
             Self::Send => &[Role::Ingest, Role::Authority, Role::Admin],
             Self::Read => &[Role::Viewer, Role::Responder, Role::Auditor, Role::Admin],

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service, ingest};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Label {
     pub incident: Option<Incident>,
@@ -21,7 +21,7 @@ pub struct Label {
 }
 
 /// What a person found when they asked the provider.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settlement {
     pub receipt: Receipt,

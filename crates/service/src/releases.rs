@@ -143,13 +143,13 @@ impl Releases {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ReleaseList {
     /// Newest first.
     pub releases: Vec<Release>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Release {
     time: Time,
     service: Option<Text>,

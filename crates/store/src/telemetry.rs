@@ -82,7 +82,7 @@ pub struct Rewrite {
 }
 
 /// How far behind the store is, and how much room it has, for all tenants together.
-#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Load {
     /// Batches that wait for their sync.
     pub queued_batches: u64,

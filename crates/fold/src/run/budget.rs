@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::trace::Trace;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Budget {
     pub dimension: &'static str,
     /// At admission.

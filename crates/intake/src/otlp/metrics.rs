@@ -44,7 +44,7 @@ pub struct SdkCount {
 }
 
 /// A batching processor's queue.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Queue {
     pub size: u64,
     pub capacity: u64,

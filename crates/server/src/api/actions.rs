@@ -1,33 +1,28 @@
 //! Actions and receipts.
 
-use std::sync::Arc;
+use runfacts_model::query::Items;
+use runfacts_service::access::Permission::{Read, Respond};
+use runfacts_service::judge::Settlement;
+use runfacts_service::read::ActionDetail;
+use runfacts_service::{Caller, Result, Service};
 
-use axum::Router;
-use axum::body::Bytes;
-use axum::routing::{get, post};
-use runfacts_service::Service;
-use runfacts_service::access::Permission;
+use crate::routes::{Lent, Route, get, post};
 
-use super::call::{Call, Id, Reply, from_json, question, to_json};
-
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/actions", question(Service::actions))
-        .route("/actions/{id}", get(action))
-        .route("/actions/{id}/settle", post(settle))
-        .route("/receipts/unmatched", question(Service::unmatched_receipts))
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/actions", Read, "List actions, newest first").filters(Items::ACTIONS).paged().by_query(Service::actions),
+        get("/actions/{id}", Read, "An action, with its attempts and events").by_id(action),
+        post("/actions/{id}/settle", Respond, "Record what the provider said of an effect, and give the action")
+            .by_id_and_body(|service, caller, id, settlement: Settlement| {
+                service.settle(caller, id, &settlement).and_then(|()| action(service, caller, id))
+            }),
+        get("/receipts/unmatched", Read, "List the receipts that match no action, or several")
+            .filters(Items::RECEIPTS)
+            .paged()
+            .by_query(Service::unmatched_receipts),
+    ]
 }
 
-async fn action(call: Call, Id(id): Id) -> Reply {
-    call.reply(move |service, caller| service.action(caller, &id, |action| to_json(action))).await
-}
-
-/// Answers with the action as it now stands.
-async fn settle(call: Call, Id(id): Id, body: Bytes) -> Reply {
-    call.reply(move |service, caller| {
-        caller.may(Permission::Respond)?;
-        service.settle(caller, &id, &from_json(&body)?)?;
-        service.action(caller, &id, |action| to_json(action))
-    })
-    .await
+fn action(service: &Service, caller: &Caller, id: &str) -> Result<Lent<ActionDetail<'static>>> {
+    service.action(caller, id, |action| Lent::of(action))
 }

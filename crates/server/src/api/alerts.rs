@@ -1,59 +1,36 @@
 //! Alerts, objectives, silences and stop requests.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::body::Bytes;
-use axum::routing::{MethodRouter, get, post};
-use runfacts_service::access::Permission;
+use runfacts_service::access::Permission::{Read, Respond};
 use runfacts_service::alerts::NewStop;
-use runfacts_service::{Caller, Error, Result, Service};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use runfacts_service::alerts::schema::{Alerts, ShownAlert};
+use runfacts_service::{Error, Service};
 
-use super::call::{Call, Id, Reply, from_json, question};
+use crate::routes::{Lent, Route, Rule, get, post};
 
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/alerts", question(Service::alerts))
-        .route("/alerts/rules", get(|call: Call| call.json(Service::alert_rules)))
-        .route("/alerts/{id}", get(|call: Call, id: Id| by_id(call, id, Service::alert)))
-        .route("/alerts/{id}/stop", post(stop_agent_of_alert))
-        .route("/objectives", get(|call: Call| call.json(Service::objectives)))
-        .route("/silences", create(Service::silence).get(|call: Call| call.json(Service::silences)))
-        .route("/silences/{id}/lift", post(|call: Call, id: Id| by_id(call, id, Service::lift_silence)))
-        .route("/stops", create(Service::request_stop).get(|call: Call| call.json(Service::stops)))
-        .route("/stops/{id}", get(|call: Call, id: Id| by_id(call, id, Service::stop)))
-        .route("/stops/{id}/lift", post(|call: Call, id: Id| by_id(call, id, Service::lift_stop)))
-        .route("/runs/{id}/stop", get(|call: Call, id: Id| by_id(call, id, Service::should_stop)))
-}
-
-async fn by_id<T: Serialize + 'static>(
-    call: Call,
-    Id(id): Id,
-    operation: fn(&Service, &Caller, &str) -> Result<T>,
-) -> Reply {
-    call.json(move |service, caller| operation(service, caller, &id)).await
-}
-
-fn create<B: DeserializeOwned + 'static, T: Serialize + 'static>(
-    operation: fn(&Service, &Caller, B) -> Result<T>,
-) -> MethodRouter<Arc<Service>> {
-    post(move |call: Call, body: Bytes| {
-        call.json(move |service, caller| {
-            caller.may(Permission::Respond)?;
-            operation(service, caller, from_json(&body)?)
-        })
-    })
-}
-
-/// The body is optional.
-async fn stop_agent_of_alert(call: Call, Id(id): Id, body: Bytes) -> Reply {
-    call.json(move |service, caller| {
-        caller.may(Permission::Respond)?;
-        let alert = id.parse().map_err(|_| Error::NotFound("no alert has this id".into()))?;
-        let stop = if body.is_empty() { NewStop::default() } else { from_json(&body)? };
-        service.request_stop(caller, NewStop { alert: Some(alert), ..stop })
-    })
-    .await
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/alerts", Read, "List alerts, newest first")
+            .words("state", "Pending and firing by default", &["pending", "firing", "resolved"])
+            .texts("rule", "The names of rules")
+            .limit()
+            .by_query(|service, caller, params| service.alerts(caller, params).map(Lent::<Alerts>::of)),
+        get("/alerts/rules", Read, "The rules, and how useful each has been").plain(Service::alert_rules),
+        get("/alerts/{id}", Read, "An alert, with its hypothesis")
+            .by_id(|service, caller, id| service.alert(caller, id).map(Lent::<ShownAlert>::of)),
+        post("/alerts/{id}/stop", Respond, "Ask the agent of an alert to stop").by_id_and_body(
+            |service, caller, id, stop: Option<NewStop>| {
+                let alert = id.parse().map_err(|_| Error::NotFound("no alert has this id".into()))?;
+                service.request_stop(caller, NewStop { alert: Some(alert), ..stop.unwrap_or_default() })
+            },
+        ),
+        get("/objectives", Read, "Each objective's standing and error budget").plain(Service::objectives),
+        get("/silences", Read, "List the silences in force").plain(Service::silences),
+        post("/silences", Respond, "Silence an alert, a rule or a cohort").by_body(Service::silence),
+        post("/silences/{id}/lift", Respond, "End a silence").by_id(Service::lift_silence),
+        get("/stops", Read, "List stop requests").plain(Service::stops),
+        post("/stops", Respond, "Ask a run, a task or an agent to stop").by_body(Service::request_stop),
+        get("/stops/{id}", Read, "A stop request, and what has come of it").by_id(Service::stop),
+        post("/stops/{id}/lift", Respond, "Withdraw a stop request").by_id(Service::lift_stop),
+        get("/runs/{id}/stop", Rule::AnyCaller, "Whether a run is asked to stop").by_id(Service::should_stop),
+    ]
 }

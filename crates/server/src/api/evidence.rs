@@ -1,35 +1,29 @@
 //! Evidence: bundles, checkpoints, proofs and keys.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::body::Bytes;
-use axum::routing::{get, post};
 use runfacts_service::Service;
-use runfacts_service::access::Permission;
+use runfacts_service::access::Permission::{Administer, Evidence};
+use serde_json::json;
 
-use super::call::{Call, Id, Reply, from_json, question};
+use crate::routes::{Route, get, post};
 
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/actions/{id}/evidence", get(bundle))
-        .route("/actions/{id}/evidence/match", post(match_request))
-        .route("/evidence", question(Service::evidence))
-        .route("/evidence/key", get(|call: Call| call.json(Service::evidence_keys)))
-        .route("/evidence/key/rotate", post(|call: Call| call.json(Service::rotate_evidence_key)))
-        .route("/evidence/checkpoint", get(|call: Call| call.json(Service::checkpoint)))
-        .route("/evidence/consistency", question(Service::consistency))
-        .route("/evidence/log", question(Service::evidence_log))
-}
-
-async fn bundle(call: Call, Id(id): Id) -> Reply {
-    call.json(move |service, caller| service.action_evidence(caller, &id)).await
-}
-
-async fn match_request(call: Call, Id(id): Id, body: Bytes) -> Reply {
-    call.json(move |service, caller| {
-        caller.may(Permission::Evidence)?;
-        service.match_request(caller, &id, &from_json(&body)?)
-    })
-    .await
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/actions/{id}/evidence", Evidence, "An action's bundle, to verify offline")
+            .by_id(Service::action_evidence),
+        post("/actions/{id}/evidence/match", Evidence, "Compare a request's digest with those in the packet")
+            .by_id_and_body(|service, caller, id, question| service.match_request(caller, id, &question)),
+        get("/evidence", Evidence, "The bundle of a task or of a period")
+            .text("task_id", "Instead of `from` and `to`")
+            .period()
+            .paged()
+            .by_query(Service::evidence),
+        get("/evidence/key", Evidence, "The public key, and those before it").plain(Service::evidence_keys),
+        post("/evidence/key/rotate", Administer, "Sign with a new key from now on").plain(Service::rotate_evidence_key),
+        get("/evidence/checkpoint", Evidence, "The log's signed checkpoint").plain(Service::checkpoint),
+        get("/evidence/consistency", Evidence, "Prove that the log has only grown")
+            .typed("from", "The size of an earlier checkpoint", json!({"type": "integer", "minimum": 0}))
+            .required()
+            .by_query(Service::consistency),
+        get("/evidence/log", Evidence, "Every entry of the log, in order").paged().by_query(Service::evidence_log),
+    ]
 }

@@ -1,23 +1,35 @@
-//! The health of the telemetry, and metrics for Prometheus.
+//! The health of the telemetry, metrics for Prometheus, and the probes.
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::extract::State;
+use axum::http::Method;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use axum::routing::get;
+use runfacts_model::query::Items;
 use runfacts_service::Service;
+use runfacts_service::access::Permission::Read;
 use runfacts_service::health::METRICS_TYPE;
 
-use super::call::{Call, Reply, question};
+use crate::routes::call::{Call, Failure, Reply};
+use crate::routes::{Route, Rule, get, outside};
 
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/health", get(|call: Call| call.json(|service, caller| service.health(caller))))
-        .route("/doctor", question(Service::doctor))
-        .route("/sampling", question(Service::coverage))
+pub fn routes() -> Vec<Route> {
+    let probe = |path, summary| outside(Method::GET, path, Rule::Public, summary).gives_file("text/plain");
+    vec![
+        get("/health", Read, "What intake accepted and dropped, and how each sender is doing").plain(Service::health),
+        get("/doctor", Read, "What each service's telemetry lacks").filters(Items::RUNS).by_query(Service::doctor),
+        get("/sampling", Read, "The coverage of sampling").filters(Items::RUNS).by_query(Service::coverage),
+        outside(Method::GET, "/metrics", Read, "Metrics for Prometheus").gives_file(METRICS_TYPE).handler(metrics),
+        probe("/healthz", "Whether the process is alive").handler(async || "ok\n"),
+        probe("/readyz", "Whether it can take telemetry").handler(ready),
+    ]
 }
 
-pub async fn metrics(call: Call) -> Reply {
+async fn metrics(call: Call) -> Reply {
     call.reply(|service, caller| Ok(([(CONTENT_TYPE, METRICS_TYPE)], service.metrics(caller)?).into_response())).await
+}
+
+async fn ready(State(service): State<Arc<Service>>) -> Result<&'static str, Failure> {
+    service.readiness().map(|()| "ok\n").map_err(Failure)
 }

@@ -1,19 +1,20 @@
 //! The named questions.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::routing::get;
+use runfacts_model::query::Items;
 use runfacts_service::Service;
+use runfacts_service::access::Permission::Read;
 
-use super::call::{Asked, Call, Id, Reply};
+use crate::routes::{Route, get};
 
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/questions", get(|call: Call| call.json(Service::questions)))
-        .route("/questions/{name}", get(answer))
-}
-
-async fn answer(call: Call, Id(name): Id, Asked(params): Asked) -> Reply {
-    call.json(move |service, caller| service.answer(caller, &name, params)).await
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/questions", Read, "List the named questions").plain(Service::questions),
+        get("/questions/{name}", Read, "Answer a question; those about actions take the filters of actions too")
+            .texts("group_by", "What to group by instead of the question's own groupings, or `none`")
+            .text("every", "The length of each period of a series, such as 5m, 1h or 1d")
+            .limit()
+            .filters(Items::RUNS)
+            .filters(Items::ACTIONS)
+            .by_id_and_query(Service::answer),
+    ]
 }

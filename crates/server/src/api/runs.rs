@@ -1,45 +1,29 @@
 //! Runs, tasks, conversations and totals.
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::body::Bytes;
-use axum::routing::{get, post};
+use runfacts_model::query::Items;
 use runfacts_service::Service;
-use runfacts_service::access::Permission;
+use runfacts_service::access::Permission::{Read, Respond};
+use runfacts_service::judge::Label;
+use runfacts_service::read::{RunDetail, Task};
 
-use super::call::{Call, Id, Reply, from_json, question, to_json};
+use crate::routes::{Lent, Route, get, post};
 
-pub fn routes() -> Router<Arc<Service>> {
-    Router::new()
-        .route("/runs", question(Service::runs))
-        .route("/runs/{id}", get(run))
-        .route("/runs/{id}/labels", post(label))
-        .route("/tasks/{id}", get(task))
-        .route("/conversations/{id}", get(conversation))
-        .route("/stats", question(Service::run_stats))
-        .route("/stats/models", question(Service::model_stats))
-        .route("/stats/tools", question(Service::tool_stats))
-}
-
-async fn run(call: Call, Id(id): Id) -> Reply {
-    call.reply(move |service, caller| service.run(caller, &id, |run| to_json(run))).await
-}
-
-/// Answers with the run as it now stands.
-async fn label(call: Call, Id(id): Id, body: Bytes) -> Reply {
-    call.reply(move |service, caller| {
-        caller.may(Permission::Respond)?;
-        service.label(caller, &id, &from_json(&body)?)?;
-        service.run(caller, &id, |run| to_json(run.row))
-    })
-    .await
-}
-
-async fn task(call: Call, Id(id): Id) -> Reply {
-    call.reply(move |service, caller| service.task(caller, &id, |task| to_json(task))).await
-}
-
-async fn conversation(call: Call, Id(id): Id) -> Reply {
-    call.json(move |service, caller| service.conversation(caller, &id)).await
+pub fn routes() -> Vec<Route> {
+    let totals = |path, summary, items| get(path, Read, summary).grouped(items).filters(items);
+    vec![
+        get("/runs", Read, "List runs, newest first").filters(Items::RUNS).paged().by_query(Service::runs),
+        get("/runs/{id}", Read, "A run, by trace id or `run_id`, with its spans, events and actions")
+            .by_id(|service, caller, id| service.run(caller, id, |run| Lent::<RunDetail>::of(run))),
+        post("/runs/{id}/labels", Respond, "Label a run, and give it as it now stands").by_id_and_body(
+            |service, caller, id, label: Label| {
+                service.label(caller, id, &label).and_then(|()| service.run(caller, id, |run| run.row))
+            },
+        ),
+        get("/tasks/{id}", Read, "A task, with its attempts, child runs, actions and milestones")
+            .by_id(|service, caller, id| service.task(caller, id, |task| Lent::<Task>::of(task))),
+        get("/conversations/{id}", Read, "A conversation, with its tasks").by_id(Service::conversation),
+        totals("/stats", "Totals of runs", Items::RUNS).by_query(Service::run_stats),
+        totals("/stats/models", "Totals by model", Items::MODELS).by_query(Service::model_stats),
+        totals("/stats/tools", "Totals by tool", Items::TOOLS).by_query(Service::tool_stats),
+    ]
 }

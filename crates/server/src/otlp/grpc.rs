@@ -5,13 +5,12 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{MethodRouter, post};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use http_body_util::{BodyExt, Full};
@@ -29,12 +28,12 @@ const GRPC: &str = "application/grpc";
 const PREFIX: usize = 5;
 const FRAMING: Framing = Framing { coding_header: "grpc-encoding", prefix: PREFIX, unwrap };
 
-pub fn routes<R: Receiver>() -> Router<Arc<R>> {
+pub fn handlers<R: Receiver>() -> [(String, MethodRouter<Arc<R>>); 3] {
     let services =
         [(Signal::Traces, "trace.v1.Trace"), (Signal::Logs, "logs.v1.Logs"), (Signal::Metrics, "metrics.v1.Metrics")];
-    services.into_iter().fold(Router::new(), |routes, (signal, name)| {
+    services.map(|(signal, name)| {
         let path = format!("/opentelemetry.proto.collector.{name}Service/Export");
-        routes.route(&path, post(move |State(receiver), request| export::<R>(receiver, signal, request)))
+        (path, post(move |State(receiver), request| export::<R>(receiver, signal, request)))
     })
 }
 

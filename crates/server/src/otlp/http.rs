@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{MethodRouter, post};
 use runfacts_intake::wire::reply;
 use runfacts_intake::{Encoding, Signal};
 use runfacts_service::Error;
@@ -15,17 +14,14 @@ use runfacts_service::ingest::Payload;
 use crate::body::{self, Receiver};
 use crate::status::Status;
 
-const PROTOBUF: &str = "application/x-protobuf";
-const JSON: &str = "application/json";
+pub const PROTOBUF: &str = "application/x-protobuf";
+pub const JSON: &str = "application/json";
 
-pub fn routes<R: Receiver>() -> Router<Arc<R>> {
-    let route = |routes: Router<_>, signal: Signal| {
-        routes.route(
-            &format!("/v1/{}", signal.name()),
-            post(move |State(receiver), request| export::<R>(receiver, signal, request)),
-        )
-    };
-    [Signal::Traces, Signal::Logs, Signal::Metrics].into_iter().fold(Router::new(), route)
+pub fn handlers<R: Receiver>() -> [(String, MethodRouter<Arc<R>>); 3] {
+    [Signal::Traces, Signal::Logs, Signal::Metrics].map(|signal| {
+        let path = format!("/v1/{}", signal.name());
+        (path, post(move |State(receiver), request| export::<R>(receiver, signal, request)))
+    })
 }
 
 async fn export<R: Receiver>(receiver: Arc<R>, signal: Signal, request: Request) -> Response {

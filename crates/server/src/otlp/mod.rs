@@ -1,4 +1,30 @@
-//! OTLP's two transports.
+//! OTLP's two transports. Both are served on both ports, since exporters are often pointed at the wrong one.
 
 pub mod grpc;
 pub mod http;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::Method;
+use runfacts_service::access::Permission;
+use schemars::json_schema;
+
+use crate::body::Receiver;
+use crate::routes::{Route, outside};
+
+pub fn routes() -> Vec<Route> {
+    let export = |path: &str| outside(Method::POST, path, Permission::Send, "Export telemetry, as OTLP specifies");
+    let over_http = http::handlers().map(|(path, handler)| {
+        let declared = export(&path).takes_shaped(http::JSON, |_| json_schema!({"type": "object"}));
+        let declared = declared.takes_shaped(http::PROTOBUF, |_| json_schema!({"type": "string", "format": "binary"}));
+        declared.gives_file(http::JSON).gives_file(http::PROTOBUF).intake(handler)
+    });
+    over_http.into_iter().chain(grpc::handlers().map(|(path, handler)| export(&path).intake(handler))).collect()
+}
+
+/// For the gRPC port and the relay, which serve none of the other routes.
+pub fn router<R: Receiver>() -> Router<Arc<R>> {
+    let handlers = http::handlers().into_iter().chain(grpc::handlers());
+    handlers.fold(Router::new(), |router, (path, handler)| router.route(&path, handler))
+}

@@ -13,8 +13,9 @@ use super::hypothesis::Hypothesis;
 /// The values that a rule groups by. One that the runs lack is left out.
 pub type Cohort = BTreeMap<String, Text>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "AlertState")]
 pub enum State {
     /// It rests on a missing record, which may yet arrive.
     Pending,
@@ -22,7 +23,7 @@ pub enum State {
     Resolved,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Alert {
     pub id: u64,
     pub rule: String,
@@ -36,9 +37,11 @@ pub struct Alert {
     pub summary: String,
     pub owner: Option<String>,
     pub runbook: Option<String>,
+    #[schemars(with = "super::schema::LinkedHypothesis")]
     pub hypothesis: Hypothesis,
     /// The parameters of `/runs` that list the runs behind it.
     pub filters: BTreeMap<String, String>,
+    #[schemars(skip)]
     pub memory: Memory,
 }
 

@@ -30,7 +30,8 @@ const GIVE_UP: Nanos = DAY;
 const ALERTS_AT_ONCE: usize = 15;
 
 /// How a receiver has fared since the server started.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "ReceiverStanding")]
 pub struct Line {
     pub last_delivery: Option<At>,
     /// In a row.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{Error, Result, Service};
 
 /// A time that is RFC 3339 both ways.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, schemars::JsonSchema)]
+#[schemars(inline, with = "runfacts_model::units::Time")]
 pub struct At(pub Nanos);
 
 impl Serialize for At {

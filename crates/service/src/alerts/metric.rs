@@ -5,7 +5,7 @@ use runfacts_model::query::{FRACTION, Group, Measure, Measured};
 use runfacts_model::vocabulary::Outcome;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     #[serde(alias = "accepted_completion")]

@@ -26,6 +26,7 @@ mod objective;
 mod receiver;
 mod report;
 mod rule;
+pub mod schema;
 mod scope;
 mod silence;
 mod stop;

@@ -57,13 +57,13 @@ impl Objective {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Objectives {
     pub objectives: Vec<Standing>,
 }
 
 /// An objective in one cohort, over the last 30 days.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Standing {
     pub name: String,
     pub cohort: Cohort,

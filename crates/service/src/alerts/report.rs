@@ -20,14 +20,14 @@ use crate::{Caller, Error, Result, Service};
 /// The alerts that history and usefulness go back over.
 const REMEMBERED: usize = 1_000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Rules {
     pub rules: Vec<Usefulness>,
     pub receivers: BTreeMap<String, Line>,
 }
 
 /// Each alert that fired is one of `useful`, `expected` and `unlabelled`.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Usefulness {
     pub name: String,
     pub title: String,

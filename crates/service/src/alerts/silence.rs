@@ -14,7 +14,7 @@ use crate::{Caller, Error, Result, Service};
 /// Anything longer belongs in the config, where it is reviewed.
 const LONGEST: Nanos = 30 * DAY;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewSilence {
     /// Stands for its rule and cohort.
@@ -28,7 +28,7 @@ pub struct NewSilence {
 }
 
 /// Who asked for something, and when.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Asked {
     pub at: At,
     /// The id of the caller's key; 0 in local mode.
@@ -37,7 +37,7 @@ pub struct Asked {
     pub by: Option<Text>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Silence {
     pub id: u64,
     pub rule: Option<String>,
@@ -48,7 +48,7 @@ pub struct Silence {
     pub lifted: Option<Asked>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Silences {
     pub silences: Vec<Silence>,
 }

@@ -22,7 +22,7 @@ use crate::{Caller, Error, Result, Service};
 /// The requests that a list shows.
 const LISTED: usize = 50;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewStop {
     pub run: Option<String>,
@@ -36,7 +36,7 @@ pub struct NewStop {
     pub by: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     Run(TraceId),
@@ -44,7 +44,7 @@ pub enum Target {
     Agent(Text),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Stop {
     pub id: u64,
     pub target: Target,
@@ -60,7 +60,7 @@ pub struct Stop {
 }
 
 /// A request, and what has come of it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct StopEffect {
     #[serde(flatten)]
     pub stop: Stop,
@@ -76,13 +76,13 @@ pub struct StopEffect {
     pub took_effect_ms: Option<Millis>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Stops {
     pub stops: Vec<StopEffect>,
 }
 
 /// All that an agent learns.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct StopAnswer {
     pub stop: bool,
     pub reason_code: Option<String>,

@@ -24,7 +24,7 @@ const NOT_LISTED: [Status; 4] = [Status::Completed, Status::Failed, Status::Time
 const TOOL_ERROR: &str = "tool_error";
 
 /// A share of runs.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Shift {
     pub kind: &'static str,
     pub value: Text,

@@ -36,7 +36,7 @@ impl Precision {
 }
 
 /// An end of the interval that the samples cannot bound is infinite, and null in JSON.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Difference {
     pub baseline: f64,
     pub candidate: f64,

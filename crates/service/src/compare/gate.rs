@@ -48,7 +48,7 @@ const TAILS: [(&str, &str, &[&str]); 2] = [
 /// The share of the candidate's runs that must have a stratum in the baseline, for it to pass.
 const LEAST_COMPARABLE: f64 = 0.5;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Settings {
     pub confidence: f64,
     /// A change of less than this share of the baseline is no regression, however certain it is.
@@ -85,7 +85,7 @@ impl Settings {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Worse,
@@ -94,7 +94,8 @@ pub enum Change {
     TooFewRuns,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "ComparedMeasure")]
 pub struct Row {
     pub name: &'static str,
     #[serde(flatten)]
@@ -105,15 +106,16 @@ pub struct Row {
     pub regression: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "GateVerdict")]
 pub enum Verdict {
     Regression,
     NoRegression,
     TooFewRuns,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Judgement {
     pub verdict: Verdict,
     /// The measures that regressed, or those that there are too few runs for.

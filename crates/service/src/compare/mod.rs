@@ -37,7 +37,7 @@ const SIDES: [&str; 2] = ["baseline", "candidate"];
 /// Changes of one sort that an answer lists.
 const LISTED: usize = 12;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Comparison {
     #[serde(flatten)]
     judgement: gate::Judgement,
@@ -53,7 +53,7 @@ pub struct Comparison {
     sequences: Vec<sample::SequenceShift>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 struct Cohort {
     /// Each as `name=value`, as `/runs` takes it.
     filters: Vec<String>,
@@ -67,10 +67,11 @@ struct Cohort {
 }
 
 /// One stratum's runs and its success, unadjusted.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 struct Mix {
     key: BTreeMap<&'static str, Option<Text>>,
     runs: [u64; 2],
+    #[schemars(with = "[Option<f64>; 2]")]
     task_success: [f64; 2],
 }
 

@@ -10,7 +10,7 @@ use crate::access::Permission;
 use crate::read::Params;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct RunComparison {
     pub baseline: RunRow,
     pub candidate: RunRow,
@@ -21,7 +21,7 @@ pub struct RunComparison {
     pub steps_left_out: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Aligned {
     /// `same`, `changed`, `removed` or `added`. Durations and tokens always differ, and are no change.
     pub change: &'static str,

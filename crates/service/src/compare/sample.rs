@@ -24,13 +24,13 @@ const FEWEST_RUNS: usize = 5;
 /// Tools in order of first use, each with its number of calls.
 type Sequence = Vec<Calls>;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 pub struct Calls {
     tool: Text,
     calls: i64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct SequenceShift {
     pub tools: Sequence,
     #[serde(flatten)]
@@ -39,7 +39,7 @@ pub struct SequenceShift {
     pub example: Option<TraceId>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Representative {
     /// `typical`, `slow` or `unsuccessful`.
     pub role: &'static str,

@@ -62,14 +62,14 @@ impl FromStr for Cursor {
 }
 
 /// A bundle in its own right.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct BundlePage {
     #[serde(flatten)]
     pub bundle: Bundle,
     pub next: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct LogPage {
     pub entries: Vec<LogEntry>,
     pub next: Option<String>,

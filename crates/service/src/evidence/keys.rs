@@ -12,7 +12,8 @@ use serde::Serialize;
 use super::log::Log;
 use super::{Error, Ledger, Result, fill_random};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "EvidenceKeys")]
 pub struct Keys {
     pub key: PublicKey,
     /// Oldest first.

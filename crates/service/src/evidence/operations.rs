@@ -14,27 +14,27 @@ use crate::{Caller, Error, Result, Service};
 /// An entry is about 5 kB of JSON.
 const DEFAULT_LIMIT: usize = 200;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct SignedCheckpoint {
     pub checkpoint: Note,
     #[serde(flatten)]
     pub says: Checkpoint,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MatchQuestion {
     /// The request's plain SHA-256, as a sender computes it.
     pub digest: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Matched {
     /// The packet has a digest, and all that it has are this request's.
     pub matches: bool,
     pub digests: Vec<MatchedDigest>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MatchedDigest {
     /// `request`, or the name of a step's event.
     pub at: String,

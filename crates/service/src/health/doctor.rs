@@ -16,13 +16,13 @@ const ENOUGH: f64 = 0.9;
 const NO_RUNS: &str = "It sends telemetry, but none of it in this period is a run. Instrument its agent, model and tool \
                        calls, or send its events with a run_id.";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Diagnosis {
     /// Those with most runs first.
     pub services: Vec<ServiceDiagnosis>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct ServiceDiagnosis {
     pub service: Option<Text>,
     pub runs: u64,
@@ -35,7 +35,7 @@ pub struct ServiceDiagnosis {
     pub dropped_keys: BTreeMap<Text, u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Checked {
     pub check: &'static str,
     /// The runs that it applies to, and those of them that meet it.

@@ -29,7 +29,7 @@ use self::senders::{Senders, add_capped};
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct IntakeCounts {
     pub requests: u64,
     /// Requests refused for good, such as malformed or oversized ones.
@@ -47,7 +47,7 @@ pub struct IntakeCounts {
     pub dropped_keys: BTreeMap<Text, u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct HealthReport {
     #[serde(flatten)]
     pub intake: IntakeCounts,

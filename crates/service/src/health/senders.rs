@@ -19,7 +19,7 @@ const KEYS: usize = 200;
 /// A service is silent only after this many times the longest pause that it has come back from.
 const PATIENCE: Nanos = 2;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct SenderHealth {
     /// `None` for what names no service.
     pub service: Option<Text>,

@@ -13,6 +13,7 @@ mod listing;
 mod plan;
 mod question;
 mod rows;
+pub mod schema;
 
 use runfacts_model::Nanos;
 use runfacts_model::query::{Items, Measure, Measured, Selection, Totals};
@@ -35,12 +36,13 @@ const DEFAULT_LIMIT: usize = 50;
 /// In one series. More would not be read, and each costs memory in every group.
 const PERIODS: i64 = 1_000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Catalogue {
     pub questions: Vec<Description>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "QuestionAnswer")]
 pub struct Answer {
     #[serde(flatten)]
     pub question: Description,

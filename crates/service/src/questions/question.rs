@@ -96,7 +96,7 @@ impl Amount {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Count,
@@ -124,7 +124,7 @@ impl Unit {
 }
 
 /// A question as the API, the command line and the manual describe it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Description {
     pub name: &'static str,
     pub asks: &'static str,
@@ -136,7 +136,7 @@ pub struct Description {
     pub figures: Vec<Definition>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Definition {
     pub name: &'static str,
     /// `total`, `ratio`, `distribution` or `change`.

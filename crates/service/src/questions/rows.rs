@@ -31,9 +31,10 @@ pub struct Asking {
     pub limit: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Breakdown {
     pub by: Vec<&'static str>,
+    #[schemars(with = "Vec<super::schema::AnswerGroup>")]
     pub groups: Vec<Map<String, Value>>,
     /// The keys that are past the limit.
     pub left_out: usize,

@@ -11,13 +11,13 @@ use super::Params;
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ActionPage {
     pub actions: Vec<ActionRow>,
     pub next: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ReceiptPage {
     pub receipts: Vec<UnmatchedReceipt>,
     pub next: Option<String>,

@@ -21,7 +21,7 @@ pub const WITHOUT: &str = "without.";
 /// After a name: none of the values.
 pub const NOT: &str = "!";
 
-const OLDER_THAN: &str = "older_than";
+pub(super) const OLDER_THAN: &str = "older_than";
 
 /// Flags that hold where any of some filters does, and the items that they are about.
 const ANY_OF: &[(&str, Items, &[&str])] = &[
@@ -32,7 +32,7 @@ const ANY_OF: &[(&str, Items, &[&str])] = &[
     ("needed_approval", Items::ACTIONS, &["decision=require_approval", "approval!=(none)"]),
 ];
 
-fn flags_of(items: Items) -> impl Iterator<Item = &'static (&'static str, Items, &'static [&'static str])> {
+pub(super) fn flags_of(items: Items) -> impl Iterator<Item = &'static (&'static str, Items, &'static [&'static str])> {
     ANY_OF.iter().filter(move |(_, of, _)| *of == items || *of == Items::RUNS && items != Items::RECEIPTS)
 }
 

@@ -1,6 +1,7 @@
 //! Reading: by id, folded afresh from the records; in lists and totals, from the stored summaries.
 
 mod actions;
+pub mod describe;
 pub(crate) mod dimensions;
 pub(crate) mod filters;
 mod params;

@@ -11,7 +11,7 @@ use super::Params;
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct RunPage {
     pub runs: Vec<RunRow>,
     pub next: Option<String>,

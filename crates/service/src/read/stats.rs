@@ -4,6 +4,7 @@ use runfacts_model::Text;
 use runfacts_model::limits::{GROUPS, OVERFLOW};
 use runfacts_model::query::{Column, Group, Items, Measure, Measured, Totals};
 use runfacts_model::units::Percentiles;
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -11,9 +12,10 @@ use super::{Params, dimensions};
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Groups {
     /// Largest first.
+    #[schemars(schema_with = "groups_schema")]
     pub groups: Vec<Map<String, Value>>,
 }
 
@@ -91,6 +93,24 @@ impl Figure {
             (_, Measured::Extremes(ends)) => json!(ends),
         }
     }
+}
+
+/// A group has the figures of runs, of models or of tools.
+fn groups_schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut properties = json!({
+        "key": {"type": "object", "additionalProperties": {"type": ["string", "null"]}},
+        "runs": {"type": "integer"},
+        "cost_per_success_usd": {"type": ["number", "null"]},
+    });
+    for (name, figure) in [OF_RUNS, OF_MODELS, OF_TOOLS].concat() {
+        properties[name] = match figure {
+            Count(_) | Present(_) => json!({"type": "integer"}),
+            Dollars(_) | Millis(_) => json!({"type": ["number", "null"]}),
+            Figure::Percentiles(_) => generator.subschema_for::<Percentiles>().into(),
+            Tally(_) => json!({"type": "object", "additionalProperties": {"type": "integer"}}),
+        };
+    }
+    json_schema!({"type": "array", "items": {"type": "object", "required": ["key"], "properties": properties}})
 }
 
 impl Service {

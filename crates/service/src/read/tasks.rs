@@ -14,7 +14,7 @@ use super::runs;
 use crate::access::Permission;
 use crate::{Caller, Error, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Attempts {
     pub task_id: Text,
     pub task_type: Option<Text>,
@@ -29,7 +29,7 @@ pub struct Attempts {
     pub runs: Vec<RunRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Task<'a> {
     #[serde(flatten)]
     pub attempts: Attempts,
@@ -40,7 +40,7 @@ pub struct Task<'a> {
     pub milestones: Vec<EventDetail<'a>>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Conversation {
     pub conversation_id: Text,
     /// Oldest first.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::read::{Params, capped};
 use crate::{Caller, Result, Service};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Coverage {
     /// The settings in force. `None` if sampling is off.
     pub rate: Option<f64>,
@@ -22,7 +22,7 @@ pub struct Coverage {
     pub upstream: Vec<Upstream>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct CoveredGroup {
     pub task_type: Option<Text>,
     pub account_tier: Option<Text>,
@@ -35,7 +35,7 @@ pub struct CoveredGroup {
     pub kept: BTreeMap<Text, u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Upstream {
     pub service: Option<Text>,
     /// Those whose spans carry a sampling threshold.

@@ -1,4 +1,4 @@
-//! What every API route does: find the caller, run a blocking operation, and answer in JSON.
+//! The parts of a request that handlers take, and replies in JSON.
 
 use std::sync::Arc;
 
@@ -8,7 +8,6 @@ use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
 use runfacts_service::read::Params;
 use runfacts_service::{Caller, Error, Result, Service};
 use serde::Serialize;
@@ -44,37 +43,27 @@ pub fn error_object(code: &str, message: &str) -> impl IntoResponse + use<> {
 
 /// An authenticated request.
 pub struct Call {
-    service: Arc<Service>,
-    caller: Caller,
+    pub service: Arc<Service>,
+    pub caller: Caller,
 }
 
 impl FromRequestParts<Arc<Service>> for Call {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> Result<Self, Failure> {
-        Ok(Self { caller: guard::caller(service, request)?, service: service.clone() })
+        // The route's rule has found the caller already, unless the route is public.
+        let caller = request.extensions.remove().map_or_else(|| guard::caller(service, request), Ok)?;
+        Ok(Self { caller, service: service.clone() })
     }
 }
 
 impl Call {
-    /// For an operation that lends its answer, and so must be given [`to_json`].
+    /// Runs an operation on a thread that may block.
     pub async fn reply(self, operation: impl FnOnce(&Service, &Caller) -> Result<Response> + Send + 'static) -> Reply {
         let finished = tokio::task::spawn_blocking(move || operation(&self.service, &self.caller)).await;
         Ok(finished
             .unwrap_or_else(|_| Err(Error::Internal("the operation failed, which is a bug in runfacts".into())))?)
     }
-
-    pub async fn json<T: Serialize>(
-        self,
-        operation: impl FnOnce(&Service, &Caller) -> Result<T> + Send + 'static,
-    ) -> Reply {
-        self.reply(|service, caller| operation(service, caller).map(to_json)).await
-    }
-}
-
-/// A route that passes its query string to an operation.
-pub fn question<T: Serialize + 'static>(ask: fn(&Service, &Caller, Params) -> Result<T>) -> MethodRouter<Arc<Service>> {
-    get(move |call: Call, Asked(params): Asked| call.json(move |service, caller| ask(service, caller, params)))
 }
 
 pub fn to_json(answer: impl Serialize) -> Response {

@@ -1,0 +1,91 @@
+//! The route table. The router, the OpenAPI document and the test of every role all come from it, so no route can
+//! exist without a rule.
+//!
+//! ```text
+//! get("/runs", Read, "List runs, newest first").filters(Items::RUNS).paged().by_query(Service::runs)
+//! ```
+//!
+//! | File | Job |
+//! |---|---|
+//! | `route` | A route's method, path, rule and summary |
+//! | `parameter` | Its query string |
+//! | `operation` | What it runs, and the types of its request and reply |
+//! | `call` | The parts of a request, and replies in JSON |
+//! | `openapi` | The table as a document |
+
+pub mod call;
+mod openapi;
+mod operation;
+mod parameter;
+mod route;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use runfacts_service::{Error, Service};
+
+use self::call::{Call, Failure};
+pub use self::operation::{Answer, Lent, read};
+pub use self::route::{Declared, Door, Route, Rule, api, get, outside, page, post};
+use crate::{api as json_api, guard, otlp};
+
+/// Every route of the server, under the headings of the API's description.
+fn sections() -> Vec<(&'static str, Vec<Route>)> {
+    vec![
+        ("OTLP", otlp::routes()),
+        ("Events", json_api::events::routes()),
+        ("Runs", json_api::runs::routes()),
+        ("Actions", json_api::actions::routes()),
+        ("Questions", json_api::questions::routes()),
+        ("Comparing", json_api::compare::routes()),
+        ("Alerts", json_api::alerts::routes()),
+        ("Evidence", json_api::evidence::routes()),
+        ("Health", json_api::health::routes()),
+        ("Description", openapi::routes()),
+    ]
+}
+
+pub fn table() -> Vec<Route> {
+    sections().into_iter().flat_map(|(_, routes)| routes).collect()
+}
+
+pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
+    let add = |router: Router<_>, Route { declared, handler }| {
+        let Declared { path, rule, door, refuse, .. } = declared;
+        if rule == Rule::Public || door == Door::Intake {
+            return router.route(&path, handler);
+        }
+        let service = service.clone();
+        // It runs before the handler, and so before any of the body is read.
+        let gate = middleware::from_fn(move |request: Request, next: Next| {
+            let (mut head, body) = request.into_parts();
+            let admitted = guard::caller(&service, &head).and_then(|caller| rule.check(&caller).map(|()| caller));
+            async move {
+                match admitted {
+                    Ok(caller) => {
+                        head.extensions.insert(caller);
+                        next.run(Request::from_parts(head, body)).await
+                    }
+                    Err(error) => refuse(error, &head),
+                }
+            }
+        });
+        router.route(&path, handler.route_layer(gate))
+    };
+    table().into_iter().fold(Router::new(), add).fallback(not_found).method_not_allowed_fallback(wrong_method)
+}
+
+async fn not_found(_: Call) -> Failure {
+    Failure(Error::NotFound(
+        "there is no such route. OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1".into(),
+    ))
+}
+
+async fn wrong_method() -> Response {
+    (StatusCode::METHOD_NOT_ALLOWED, call::error_object("method_not_allowed", "this route does not take that method"))
+        .into_response()
+}
