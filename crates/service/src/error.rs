@@ -59,6 +59,9 @@ impl From<telemetry::Error> for Error {
 
 impl From<control::Error> for Error {
     fn from(error: control::Error) -> Self {
-        Self::Internal(error.to_string())
+        match error {
+            control::Error::Unavailable(_) => Self::Unavailable(error.to_string()),
+            _ => Self::Internal(error.to_string()),
+        }
     }
 }

@@ -21,6 +21,7 @@ pub mod access;
 pub mod alerts;
 pub mod compare;
 pub mod config;
+mod documents;
 mod error;
 pub mod evidence;
 mod folding;
@@ -48,7 +49,8 @@ use runfacts_fold::Settings;
 use runfacts_intake::Intake;
 use runfacts_model::privacy::PseudonymKey;
 use runfacts_model::{Home, Nanos, Tenant};
-use runfacts_store::control::{Control, Sqlite};
+use runfacts_store::control::{self, Control};
+use runfacts_store::database::Database;
 use runfacts_store::embedded::{Embedded, Options};
 use runfacts_store::telemetry::Telemetry;
 
@@ -61,6 +63,7 @@ pub fn system_time() -> Nanos {
 
 pub struct Service {
     clock: Clock,
+    control: Arc<dyn Control>,
     intake: Intake,
     settings: Settings,
     pseudonym_key: PseudonymKey,
@@ -90,8 +93,9 @@ impl Service {
         let secret = |secret| secrets::load_or_create(secret, data, &*control);
         let service = Self {
             clock,
+            control: control.clone(),
             intake,
-            alerting: alerts::Alerting::new(&config.alerts, control.clone())?,
+            alerting: alerts::Alerting::new(&config.alerts)?,
             settings: config.fold_settings(),
             pseudonym_key: PseudonymKey::vouching_for(secret(&secrets::PSEUDONYM)?, config.names()),
             telemetry: Box::new(telemetry),
@@ -122,5 +126,5 @@ pub fn open_control(data: &Path) -> Result<Arc<dyn Control>> {
     use std::os::unix::fs::DirBuilderExt;
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data);
     created.map_err(|error| Error::Setup(format!("cannot create the data folder {}: {error}", data.display())))?;
-    Ok(Arc::new(Sqlite::open(data.join("control.sqlite")).map_err(Error::setup)?))
+    Ok(Arc::new(Database::file(&data.join("control.sqlite"), &control::SCHEMA).map_err(Error::setup)?))
 }

@@ -3,8 +3,9 @@
 //! | What | Interface | Embedded back end |
 //! |---|---|---|
 //! | Records and summaries | [`telemetry::Telemetry`] | [`embedded::Embedded`]: a log and Parquet |
-//! | Tenants, keys and the evidence ledger | [`control::Control`] | [`control::Sqlite`] |
+//! | Tenants, keys and the evidence ledger | [`control::Control`] | [`database::Database`] on SQLite |
 
 pub mod control;
+pub mod database;
 pub mod embedded;
 pub mod telemetry;

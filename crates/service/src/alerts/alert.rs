@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use runfacts_model::{Text, TraceId};
-use runfacts_store::control::alerting::Kind;
+use runfacts_store::control::documents::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::documents::{At, Document};
 use super::hypothesis::Hypothesis;
+use crate::documents::{At, Document};
 
 /// The values that a rule groups by. One that the runs lack is left out.
 pub type Cohort = BTreeMap<String, Text>;

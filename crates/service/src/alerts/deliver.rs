@@ -5,13 +5,13 @@
 
 use runfacts_model::time::{DAY, MINUTE, SECOND};
 use runfacts_model::{Nanos, Tenant, TraceId};
-use runfacts_store::control::alerting::Which;
+use runfacts_store::control::documents::Which;
 use serde::Serialize;
 
 use super::alert::{Alert, State, Told};
-use super::documents::At;
 use super::notice;
 use super::receiver::{Format, Receiver};
+use crate::documents::At;
 use crate::{Result, Service};
 
 /// More runs in a firing alert are announced at most this often.

@@ -9,11 +9,11 @@ use runfacts_model::vocabulary::{Finding, Status};
 use runfacts_model::{Nanos, TraceId};
 
 use super::alert::{Alert, Cohort};
-use super::documents::At;
 use super::metric::{Reading, Watched};
 use super::rule::Watch;
 use super::scope::{Scope, length, status_in};
 use crate::Result;
+use crate::documents::At;
 
 /// How long a missing record has to arrive.
 const PATIENCE: Nanos = MINUTE;

@@ -2,14 +2,14 @@
 
 use runfacts_model::time::{self, MINUTE, SECOND};
 use runfacts_model::{Nanos, Tenant};
-use runfacts_store::control::alerting::{Kind, Which};
+use runfacts_store::control::documents::{Kind, Which};
 
 use super::alert::{Alert, Memory, State};
 use super::detect::{Breach, COHORTS};
-use super::documents::At;
 use super::hypothesis::{EXAMPLES, Hypothesis};
 use super::rule::{Rule, Watch};
 use super::scope::Scope;
+use crate::documents::At;
 use crate::{Result, Service};
 
 /// The most runs that an alert remembers having pointed to.
@@ -59,7 +59,7 @@ impl Service {
     /// One that never fired leaves no trace. The others stay open until their receivers know.
     fn end(&self, tenant: Tenant, mut alert: Alert) -> Result<()> {
         if alert.state == State::Pending {
-            return Ok(self.alerting.control.remove_document(tenant, Kind::Alert, alert.id)?);
+            return Ok(self.control.remove_document(tenant, Kind::Alert, alert.id)?);
         }
         (alert.state, alert.resolved_at) = (State::Resolved, Some(At(self.now())));
         alert.memory.suspects.clear();

@@ -9,7 +9,6 @@
 //! | `evaluate`, `alert` | An alert's life |
 //! | `deliver`, `notice` | Telling receivers |
 //! | `silence`, `stop`, `report` | What people do and read |
-//! | `documents` | All of it in the control store |
 //!
 //! One thread evaluates and delivers, and nothing else writes an alert.
 
@@ -17,7 +16,6 @@ mod alert;
 mod config;
 mod deliver;
 mod detect;
-mod documents;
 mod evaluate;
 mod hypothesis;
 mod metric;
@@ -39,7 +37,6 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use runfacts_model::time::MINUTE;
 use runfacts_model::{Nanos, Tenant};
-use runfacts_store::control::Control;
 
 use self::alert::State;
 pub use self::config::Config;
@@ -59,7 +56,6 @@ const IDLE_CHECK: Nanos = 5 * MINUTE;
 const REST: u32 = 20;
 
 pub(crate) struct Alerting {
-    control: Arc<dyn Control>,
     url: String,
     every: Duration,
     rules: Vec<Rule>,
@@ -97,10 +93,9 @@ impl Refusals {
 }
 
 impl Alerting {
-    pub fn new(config: &Config, control: Arc<dyn Control>) -> Result<Self> {
+    pub fn new(config: &Config) -> Result<Self> {
         let rules = config.rules()?;
         Ok(Self {
-            control,
             url: config.url(),
             every: config.every()?,
             receivers: config.receivers(&rules)?,
@@ -136,7 +131,7 @@ impl Service {
             let wrong = |error: Error| config::in_section(section, &rule.name)(format!("`where`: {error}"));
             Scope::new(self, Tenant::DEFAULT, rule).map_err(wrong)?;
         }
-        let tenants = self.alerting.control.tenants()?;
+        let tenants = self.control.tenants()?;
         match self.alerting.receivers.iter().find(|receiver| tenants.iter().all(|(_, name)| *name != receiver.tenant)) {
             Some(receiver) => Err(config::in_section("receivers", &receiver.name)(
                 "there is no such tenant; `runfacts key create` makes one".into(),
@@ -192,7 +187,7 @@ impl Service {
     /// One tenant's failure does not keep the others from their turn.
     fn for_each_tenant(&self, work: impl Fn(Tenant, &str) -> Result<()>) -> Result<()> {
         let _turn = self.alerting.turn.lock();
-        let tenants = self.alerting.control.tenants()?;
+        let tenants = self.control.tenants()?;
         Vec::from_iter(tenants.iter().map(|(tenant, name)| work(*tenant, name))).into_iter().collect()
     }
 

@@ -5,8 +5,8 @@ use runfacts_model::{Nanos, TraceId};
 use serde_json::{Value, json};
 
 use super::alert::{Alert, State, run_url};
-use super::documents::At;
 use super::receiver::{Format, Receiver};
+use crate::documents::At;
 
 /// Alertmanager ends an alert that it has not heard of for this long.
 const LEASE: Nanos = 10 * MINUTE;

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use runfacts_model::query::{Condition, Items, Selection};
 use runfacts_model::vocabulary::Incident;
 use runfacts_model::{Tenant, TraceId};
-use runfacts_store::control::alerting::Which;
+use runfacts_store::control::documents::Which;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -106,7 +106,7 @@ impl Service {
             row
         });
 
-        let name = self.alerting.control.tenants()?.into_iter().find(|(id, _)| *id == tenant).map(|(_, name)| name);
+        let name = self.control.tenants()?.into_iter().find(|(id, _)| *id == tenant).map(|(_, name)| name);
         let lines = self.alerting.lines.lock().clone();
         let receivers = self.alerting.receivers.iter().filter(|receiver| Some(&receiver.tenant) == name.as_ref());
         let receivers =

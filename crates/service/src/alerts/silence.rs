@@ -2,12 +2,12 @@
 
 use runfacts_model::time::{DAY, parse_duration};
 use runfacts_model::{Class, Nanos, Tenant, Text};
-use runfacts_store::control::alerting::{Kind, Which};
+use runfacts_store::control::documents::{Kind, Which};
 use serde::{Deserialize, Serialize};
 
 use super::alert::{Alert, Cohort};
-use super::documents::{At, Document};
 use crate::access::Permission;
+use crate::documents::{At, Document};
 use crate::judge::check_code;
 use crate::{Caller, Error, Result, Service};
 

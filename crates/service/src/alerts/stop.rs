@@ -7,15 +7,15 @@ use runfacts_model::time::MICROSECOND;
 use runfacts_model::units::{Millis, Time};
 use runfacts_model::vocabulary::Status;
 use runfacts_model::{Class, EventName, Tenant, Text, TraceId};
-use runfacts_store::control::alerting::{Kind, Which};
+use runfacts_store::control::documents::{Kind, Which};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::alert::Alert;
-use super::documents::{At, Document};
 use super::scope::status_in;
 use super::silence::Asked;
 use crate::access::Permission;
+use crate::documents::{At, Document};
 use crate::judge::check_code;
 use crate::{Caller, Error, Result, Service};
 

@@ -8,8 +8,9 @@ use runfacts_evidence::bundle::VerifiedAction;
 use runfacts_evidence::rotation::Keyring;
 use runfacts_evidence::{Failure, Note};
 use runfacts_model::Tenant;
-use runfacts_store::control::Sqlite;
+use runfacts_store::control::SCHEMA;
 use runfacts_store::control::ledger::Append;
+use runfacts_store::database::Database;
 use tempfile::TempDir;
 
 use super::chunk::{self, Body, Encoder};
@@ -18,7 +19,7 @@ use super::{Error, Ledger, Selection, Unsealed};
 const TENANT: Tenant = Tenant::DEFAULT;
 
 fn open(folder: &TempDir) -> Ledger {
-    Ledger::new(Arc::new(Sqlite::open(folder.path().join("control.sqlite")).unwrap()), [3; 32])
+    Ledger::new(Arc::new(Database::file(&folder.path().join("control.sqlite"), &SCHEMA).unwrap()), [3; 32])
 }
 
 fn fresh() -> (TempDir, Ledger) {

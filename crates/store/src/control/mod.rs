@@ -1,32 +1,29 @@
-//! Control state: the small, transactional part of what is stored.
+//! Control state: the small, transactional part of what is stored, on SQLite or PostgreSQL.
 //!
 //! Every call blocks, and a change is durable when its call returns.
 
-pub mod alerting;
+mod access;
+pub mod documents;
 pub mod ledger;
 pub mod releases;
-mod sqlite;
-
-use std::path::PathBuf;
+#[cfg(test)]
+mod tests;
 
 use runfacts_model::vocabulary::Role;
 use runfacts_model::{Nanos, Tenant};
-pub use sqlite::Sqlite;
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+use crate::database::{Database, Schema};
+pub use crate::database::{Error, Result};
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot open {path}: {cause}")]
-    Open { path: PathBuf, cause: String },
-    #[error(
-        "{path} was written by a newer runfacts (schema {found}; this one reads up to {known}). Upgrade runfacts, or \
-         restore a backup from before the upgrade"
-    )]
-    NewerSchema { path: PathBuf, found: u32, known: u32 },
-    #[error("the control database failed: {0}")]
-    Database(String),
-}
+pub const SCHEMA: Schema = Schema {
+    name: "control",
+    migrations: &[
+        include_str!("schema/access.sql"),
+        include_str!("schema/ledger.sql"),
+        include_str!("schema/documents.sql"),
+        include_str!("schema/releases.sql"),
+    ],
+};
 
 /// A key to store. Only its hash is kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,7 +53,9 @@ pub struct StoredKey {
 }
 
 /// Tenants, their keys, and the fingerprints of the installation's secrets. Several processes may share one store.
-pub trait Control: alerting::AlertingStore + ledger::LedgerStore + releases::ReleaseStore + Send + Sync {
+pub trait Control: documents::DocumentStore + ledger::LedgerStore + releases::ReleaseStore + Send + Sync {
+    fn database(&self) -> &Database;
+
     /// Stores the fingerprint the first time `name` is seen. False if another is stored.
     fn pin_fingerprint(&self, name: &str, fingerprint: &str) -> Result<bool>;
 

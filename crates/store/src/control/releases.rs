@@ -3,6 +3,7 @@
 use runfacts_model::{Nanos, Tenant, Text, TraceId};
 
 use super::Result;
+use crate::database::{Database, Row, Sql};
 
 /// One version of one part of an agent or a service. A name that is not known is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -33,4 +34,43 @@ pub trait ReleaseStore {
 
     /// In order of time.
     fn sightings(&self, tenant: Tenant) -> Result<Vec<Sighting>>;
+}
+
+impl ReleaseStore for Database {
+    fn add_sightings(&self, tenant: Tenant, sightings: &[Sighting], limit: usize) -> Result<()> {
+        let add = "INSERT INTO releases
+                       (tenant, owner, environment, component, version, of_service, announced, time, run, sampling)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+                   ON CONFLICT (tenant, owner, environment, component, version, of_service, announced)
+                   DO UPDATE SET time = ?8, run = ?9 WHERE ?8 < releases.time";
+        let trim = "DELETE FROM releases
+                    WHERE tenant = ?1 AND id <= (SELECT id FROM releases WHERE tenant = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)";
+        self.transaction("releases", |sql| {
+            for Sighting { version, of_service, time, run, sampling } in sightings {
+                let Version { owner, environment, component, version } = version;
+                let announced = if run.is_some() { 0 } else { *time };
+                sql.execute(
+                    add,
+                    &[&tenant, owner, environment, component, version, of_service, &announced, time, run, sampling],
+                )?;
+            }
+            sql.execute(trim, &[&tenant, &limit]).map(drop)
+        })
+    }
+
+    fn sightings(&self, tenant: Tenant) -> Result<Vec<Sighting>> {
+        let select = "SELECT owner, environment, component, version, of_service, time, run, sampling FROM releases
+                      WHERE tenant = ?1 ORDER BY time, id";
+        self.query(select, &[&tenant])?.iter().map(sighting).collect()
+    }
+}
+
+fn sighting(row: &Row) -> Result<Sighting> {
+    Ok(Sighting {
+        version: Version { owner: row.get(0)?, environment: row.get(1)?, component: row.get(2)?, version: row.get(3)? },
+        of_service: row.get(4)?,
+        time: row.get(5)?,
+        run: row.get(6)?,
+        sampling: row.get(7)?,
+    })
 }

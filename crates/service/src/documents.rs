@@ -1,7 +1,7 @@
-//! Alerts, silences and stop requests as the control store keeps them.
+//! The control store's JSON documents, as types.
 
 use runfacts_model::{Nanos, Tenant, time};
-use runfacts_store::control::alerting::{Kind, Which};
+use runfacts_store::control::documents::{Kind, Which};
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -31,23 +31,23 @@ pub trait Document: Serialize + DeserializeOwned {
 }
 
 impl Service {
-    pub(super) fn new_id<T: Document>(&self, tenant: Tenant) -> Result<u64> {
-        Ok(self.alerting.control.next_id(tenant, T::KIND)?)
+    pub(crate) fn new_id<T: Document>(&self, tenant: Tenant) -> Result<u64> {
+        Ok(self.control.next_id(tenant, T::KIND)?)
     }
 
-    pub(super) fn save<T: Document>(&self, tenant: Tenant, document: &T, is_open: bool) -> Result<()> {
+    pub(crate) fn save<T: Document>(&self, tenant: Tenant, document: &T, is_open: bool) -> Result<()> {
         let body = serde_json::to_string(document).expect("documents are plain data");
-        Ok(self.alerting.control.put_document(tenant, T::KIND, document.id(), is_open, &body)?)
+        Ok(self.control.put_document(tenant, T::KIND, document.id(), is_open, &body)?)
     }
 
-    pub(super) fn load<T: Document>(&self, tenant: Tenant, which: Which) -> Result<Vec<T>> {
+    pub(crate) fn load<T: Document>(&self, tenant: Tenant, which: Which) -> Result<Vec<T>> {
         let damaged = |error| Error::Internal(format!("a stored {} cannot be read: {error}", T::KIND.as_str()));
-        let bodies = self.alerting.control.documents(tenant, T::KIND, which)?;
+        let bodies = self.control.documents(tenant, T::KIND, which)?;
         bodies.iter().map(|body| serde_json::from_str(body).map_err(damaged)).collect()
     }
 
     /// By an id that a user typed.
-    pub(super) fn find<T: Document>(&self, tenant: Tenant, id: &str) -> Result<T> {
+    pub(crate) fn find<T: Document>(&self, tenant: Tenant, id: &str) -> Result<T> {
         let found = id.trim().parse().ok().map(|id| self.load(tenant, Which::Id(id))).transpose()?;
         found.and_then(|mut found| found.pop()).ok_or(Error::NotFound(format!("no {} has this id", T::KIND.as_str())))
     }

@@ -1,6 +1,6 @@
 -- When each version was announced or first seen.
 CREATE TABLE releases (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     tenant INTEGER NOT NULL REFERENCES tenants,
     owner TEXT NOT NULL,
     environment TEXT NOT NULL,

@@ -1,0 +1,107 @@
+//! A pool of PostgreSQL connections. They are made when needed, so an outage ends by itself.
+
+mod connection;
+mod settings;
+
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
+
+use self::connection::Connection;
+use self::settings::Settings;
+use super::{Error, Result, Sql};
+
+const MOST_CONNECTIONS: usize = 16;
+
+/// For a connection to be free, and for a new one to be made.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Postgres {
+    settings: Settings,
+    /// Drives the sockets. Callers wait on their own threads, which may belong to another runtime.
+    runtime: Option<Runtime>,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Connection>,
+    lent: usize,
+}
+
+/// One of the places in the pool. It is given back even on a panic, though then without its connection.
+struct Loan<'a>(&'a Postgres, Option<Connection>);
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut pool = self.0.pool.lock();
+        pool.lent -= 1;
+        pool.idle.extend(self.1.take());
+        self.0.returned.notify_one();
+    }
+}
+
+impl Postgres {
+    pub fn new(url: &str) -> Result<Self> {
+        let settings = Settings::parse(url).map_err(|cause| Error::Open { path: "postgres_url".into(), cause })?;
+        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
+        let runtime = Some(runtime.map_err(|error| Error::Database(error.to_string()))?);
+        Ok(Self { settings, runtime, pool: Mutex::default(), returned: Condvar::new() })
+    }
+
+    pub fn alone<T>(&self, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.with_connection(|connection| work(connection))
+    }
+
+    pub fn transaction<T>(&self, lock: &str, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.with_connection(|connection| {
+            connection.transaction(|| {
+                connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(?1, 0))", &[&lock])?;
+                work(connection)
+            })
+        })
+    }
+
+    pub fn scrub(&self, tables: &[&str]) -> Result<()> {
+        self.with_connection(|connection| {
+            // The planner's statistics hold samples of the rows.
+            tables.iter().try_for_each(|table| connection.patiently(&format!("VACUUM (FULL, ANALYZE) {table}")))
+        })
+    }
+
+    fn with_connection<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let borrow = || {
+            let mut loan = self.lend()?;
+            let runtime = self.runtime.as_ref().expect("only dropping takes it");
+            let connection = loan.1.take().map_or_else(|| Connection::new(&self.settings, runtime), Ok)?;
+            let done = work(&connection);
+            loan.1 = Some(connection).filter(Connection::is_sound);
+            done
+        };
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(borrow),
+            _ => borrow(),
+        }
+    }
+
+    fn lend(&self) -> Result<Loan<'_>> {
+        let mut pool = self.pool.lock();
+        self.returned.wait_while_for(&mut pool, |pool| pool.lent == MOST_CONNECTIONS, CONNECT_TIMEOUT);
+        if pool.lent == MOST_CONNECTIONS {
+            return Err(Error::Unavailable("every connection is busy".into()));
+        }
+        pool.lent += 1;
+        pool.idle.retain(Connection::is_sound);
+        Ok(Loan(self, pool.idle.pop()))
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
