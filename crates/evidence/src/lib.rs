@@ -9,9 +9,10 @@
 //! | [`rotation`] | Handovers from one key to the next, and what they let a verifier trust |
 //! | [`bundle`] | What an auditor takes away, and its offline verification |
 //! | [`audit`] | The check of a whole log against an earlier checkpoint |
+//! | [`trail`] | The hash chain of the audit log, which is apart from the evidence |
 //!
-//! One key signs four kinds of message, and none can pass for another: an envelope's begins with `DSSEv1`, a
-//! checkpoint's with the log's name and a number, and the other two with a line that names their kind.
+//! One key signs five kinds of message, and none can pass for another: an envelope's begins with `DSSEv1`, a
+//! checkpoint's with the log's name and a number, and the other three with a line that names their kind.
 
 pub mod audit;
 pub mod bundle;
@@ -24,6 +25,7 @@ pub mod merkle;
 pub mod note;
 pub mod rotation;
 pub mod statement;
+pub mod trail;
 
 pub use bundle::Bundle;
 pub use checkpoint::Checkpoint;

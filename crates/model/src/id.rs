@@ -27,6 +27,11 @@ pub struct Sender {
     pub speaks_as: Reporter,
 }
 
+impl Sender {
+    /// Stands for the key of a person who signed in without one.
+    pub const SIGNED_IN: u32 = u32::MAX;
+}
+
 /// A trace id, which is also the id of a run.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]

@@ -64,3 +64,10 @@ pub const PAGE: usize = 1_000;
 
 /// Seconds that a request's body may take to arrive.
 pub const BODY_SECONDS: u64 = 60;
+
+/// Active keys in one tenant. Every node holds every key in memory.
+pub const KEYS_PER_TENANT: usize = 1_000;
+
+/// Unknown keys that a node looks for in its store: this many at once, and then this many a second.
+pub const UNKNOWN_KEYS_AT_ONCE: u64 = 50;
+pub const UNKNOWN_KEYS_PER_SECOND: u64 = 5;

@@ -25,12 +25,14 @@ impl Status {
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, 7, "forbidden"),
             // Without `RetryInfo`, an exporter does not retry this code.
             Error::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, 8, "too_large"),
+            Error::Throttled(_) => (StatusCode::TOO_MANY_REQUESTS, 8, "throttled"),
             Error::Unsupported(_) => (StatusCode::UNSUPPORTED_MEDIA_TYPE, 12, "unsupported"),
             Error::Internal(_) | Error::Setup(_) => (StatusCode::INTERNAL_SERVER_ERROR, 13, "internal"),
             Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, 14, "unavailable"),
             Error::Unauthenticated(_) => (StatusCode::UNAUTHORIZED, 16, "unauthenticated"),
         };
-        Self { http, grpc, name, retry_seconds: matches!(error, Error::Unavailable(_)).then_some(RETRY_SECONDS) }
+        let is_passing = matches!(error, Error::Unavailable(_) | Error::Throttled(_));
+        Self { http, grpc, name, retry_seconds: is_passing.then_some(RETRY_SECONDS) }
     }
 
     /// Gives an HTTP reply its status and the headers that go with it.

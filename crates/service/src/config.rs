@@ -29,6 +29,8 @@ pub struct Config {
     pub(crate) sampling: Option<crate::sampling::Config>,
     pub(crate) evidence: crate::evidence::Config,
     pub forward: crate::relay::Forward,
+    #[serde(skip)]
+    pub(crate) policy: crate::audit::Policy,
 }
 
 /// A length of time such as `"15m"`.
@@ -76,7 +78,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(Error::setup)?;
+        let config = Self { policy: crate::audit::Policy::of(text), ..toml::from_str(text).map_err(Error::setup)? };
         let of_models = config.prices.iter().flat_map(|price| {
             [Some(price.input), Some(price.output), price.cached_input, price.cache_write]
                 .map(|amount| (&price.model, amount))

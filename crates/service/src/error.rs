@@ -24,6 +24,9 @@ pub enum Error {
     Forbidden(String),
     #[error("{0}")]
     NotFound(String),
+    /// Too many have failed lately.
+    #[error("{0}")]
+    Throttled(String),
     /// The same request may succeed later.
     #[error("{0}")]
     Unavailable(String),

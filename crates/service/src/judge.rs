@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::{Caller, Error, Result, Service, ingest};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
@@ -43,6 +44,9 @@ impl Service {
         if label.action_id.as_ref().is_some_and(|action| !actions.iter().any(|known| known == action)) {
             return Err(Error::Invalid("`action_id` is not an action of this run".into()));
         }
+        let Label { incident, root_cause, action_id, .. } = label;
+        let details = json!({"run": id, "action_id": action_id, "incident": incident, "root_cause": root_cause});
+        self.audit(caller, Act::Labelled, details)?;
         self.enter(tenant, caller, EventName::Label, json!({"trace_id": id}), label)
     }
 
@@ -53,6 +57,9 @@ impl Service {
         if action.effect == Effect::None {
             return Err(Error::Invalid("this action never started, so there is no effect to settle".into()));
         }
+        let Settlement { receipt, reason_code, .. } = settlement;
+        let details = json!({"action_id": action.action_id, "receipt": receipt, "reason_code": reason_code});
+        self.audit(caller, Act::Settled, details)?;
         self.enter(tenant, caller, EventName::Receipt, json!({"action_id": action.action_id}), settlement)
     }
 

@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`access`] | Who is calling, and what they may do |
+//! | [`audit`] | Who did what, as a hash chain |
 //! | [`ingest`] | Requests to durable records |
 //! | `folding`, `worker` | Records to summaries and evidence, on a tick |
 //! | [`read`] | Runs, actions, tasks and totals |
@@ -19,6 +20,7 @@
 
 pub mod access;
 pub mod alerts;
+pub mod audit;
 pub mod compare;
 pub mod config;
 mod documents;
@@ -29,6 +31,7 @@ pub mod health;
 pub mod ingest;
 pub mod judge;
 pub mod questions;
+mod quotas;
 pub mod read;
 pub mod relay;
 pub mod releases;
@@ -72,6 +75,7 @@ pub struct Service {
     publishers: evidence::Publishers,
     alerting: alerts::Alerting,
     keys: access::Keys,
+    seal_key: audit::SealKey,
     in_flight: ingest::InFlight,
     /// The next hop, and the tenant whose records go to it.
     forward: Option<(Arc<relay::NextHop>, Tenant)>,
@@ -101,7 +105,8 @@ impl Service {
             telemetry: Box::new(telemetry),
             ledger: evidence::Ledger::new(control.clone(), secret(&secrets::SIGNING)?),
             publishers: evidence::Publishers::new(config.evidence),
-            keys: access::Keys::load(control.clone())?,
+            keys: access::Keys::load(&*control)?,
+            seal_key: audit::SealKey::new(&secret(&secrets::SIGNING)?),
             in_flight: ingest::InFlight::default(),
             forward: config.forward.for_server(&*control)?,
             full_runs: RwLock::default(),
@@ -111,6 +116,7 @@ impl Service {
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;
+        service.audit_policy(&config.policy)?;
         // The worker tries again, and reads are served meanwhile.
         _ = service.catch_up();
         Ok(Arc::new(service))

@@ -77,7 +77,7 @@ impl Service {
             if !is_needed && began < next_tick {
                 continue;
             }
-            if self.keys.refresh().and_then(|()| self.catch_up()).is_err() {
+            if self.keys.refresh(&*self.control).and_then(|()| self.catch_up()).is_err() {
                 std::thread::sleep(TICK);
             }
             // While a huge run keeps growing, refolding it takes at most half the time.

@@ -62,6 +62,18 @@ impl StandIn {
     }
 }
 
+/// Whether a text has the form of a [`StandIn`].
+pub fn is_stand_in(text: &str) -> bool {
+    as_stand_in(text.as_bytes()).is_some()
+}
+
+fn as_stand_in(text: &[u8]) -> Option<StandIn> {
+    let made @ [b'p' | b'd' | b'h', b'_', ..] = <[u8; 2 + 2 * STAND_IN_BYTES]>::try_from(text).ok()? else {
+        return None;
+    };
+    made[2..].iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')).then_some(StandIn(made))
+}
+
 /// The SHA-256 that an SDK's source filter sent in place of a value. Stand-ins are made from this hash, so that
 /// searches, joins and erasure find the value however it came.
 pub fn hashed_at_source(text: &[u8]) -> Option<[u8; 32]> {
@@ -90,10 +102,9 @@ impl TenantKey {
     /// `p_…` for a person, `d_…` for a digest, and `h_…` for a value that failed its class's rule.
     pub fn stand_in(&self, class: Class, text: &[u8]) -> StandIn {
         if self.keeps_stand_ins
-            && let Ok(made @ [b'p' | b'd' | b'h', b'_', ..]) = <[u8; 2 + 2 * STAND_IN_BYTES]>::try_from(text)
-            && text[2..].iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+            && let Some(made) = as_stand_in(text)
         {
-            return StandIn(made);
+            return made;
         }
 
         match class {

@@ -6,7 +6,7 @@ mod shape;
 
 use smol_str::SmolStr;
 
-pub use keys::{PseudonymKey, TenantKey, hashed_at_source};
+pub use keys::{PseudonymKey, TenantKey, hashed_at_source, is_stand_in};
 pub use sensitive::SECRET_PREFIXES;
 pub use shape::SENTENCE_WORDS;
 

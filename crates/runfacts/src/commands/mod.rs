@@ -3,6 +3,7 @@
 mod actions;
 mod alerts;
 mod ask;
+mod audit;
 mod compare;
 mod demo;
 mod evidence;
@@ -72,7 +73,9 @@ pub enum Command {
     Sampling(health::Report),
     /// Serve a made-up week of agent traffic from a scratch folder, and say where to look
     Demo(demo::Args),
-    /// Make, list and revoke keys
+    /// List the audit log, or verify it
+    Audit(audit::Args),
+    /// Make, list, rotate and revoke keys
     #[command(subcommand)]
     Key(key::Command),
     /// Export, verify and audit signed evidence
@@ -122,6 +125,7 @@ impl Command {
             Self::Doctor(args) => args.run("/doctor", show::doctor::page)?,
             Self::Sampling(args) => args.run("/sampling", show::sampling::page)?,
             Self::Demo(args) => demo::run(args)?,
+            Self::Audit(args) => return audit::run(args),
             Self::Key(command) => key::run(command)?,
             Self::Evidence(command) => return evidence::run(command),
         }

@@ -1,5 +1,6 @@
 //! The JSON API's part of the [route table](crate::routes), one file for each subject.
 
+pub mod access;
 pub mod actions;
 pub mod alerts;
 pub mod compare;

@@ -44,6 +44,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Comparing", json_api::compare::routes()),
         ("Alerts", json_api::alerts::routes()),
         ("Evidence", json_api::evidence::routes()),
+        ("Access", json_api::access::routes()),
         ("Health", json_api::health::routes()),
         ("Description", openapi::routes()),
     ]

@@ -27,7 +27,7 @@ const FAILURES: &[(&str, &str, &str)] = &[
     ("413", "TooLarge", "The request or its answer is over a limit"),
     ("415", "Unsupported", "The content type, the compression or the feature is not supported"),
     ("422", "Invalid", "A value is not acceptable"),
-    ("429", "Limited", "The tenant is over a limit; try again later"),
+    ("429", "Throttled", "Too many unknown keys were tried lately"),
     ("500", "Internal", "The server failed"),
     ("503", "Unavailable", "The same request may succeed later"),
 ];

@@ -4,9 +4,11 @@ use runfacts_model::time::{DAY, parse_duration};
 use runfacts_model::{Class, Nanos, Tenant, Text};
 use runfacts_store::control::documents::{Kind, Which};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::alert::{Alert, Cohort};
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::documents::{At, Document};
 use crate::judge::check_code;
 use crate::{Caller, Error, Result, Service};
@@ -92,12 +94,19 @@ impl Service {
             requested: self.asked(tenant, caller, new.by.as_deref()),
             lifted: None,
         };
+        let Silence { id, rule, reason_code, .. } = &silence;
+        self.audit(
+            caller,
+            Act::Silenced,
+            json!({"silence": id, "rule": rule, "until": until, "reason_code": reason_code}),
+        )?;
         self.save(tenant, &silence, true).map(|()| silence)
     }
 
     pub fn lift_silence(&self, caller: &Caller, id: &str) -> Result<Silence> {
         let tenant = caller.may(Permission::Respond)?;
         let mut silence: Silence = self.find(tenant, id)?;
+        self.audit(caller, Act::SilenceLifted, json!({"silence": silence.id}))?;
         silence.lifted.get_or_insert_with(|| self.asked(tenant, caller, None));
         self.save(tenant, &silence, false).map(|()| silence)
     }
@@ -132,7 +141,7 @@ impl Service {
         Asked {
             at: At(self.now()),
             key: caller.sender().key,
-            by: by.map(|by| self.as_stored(tenant, Class::Person, by)),
+            by: by.map(|by| self.as_stored(tenant, Class::Person, by)).or(caller.person()),
         }
     }
 

@@ -15,6 +15,7 @@ use super::alert::Alert;
 use super::scope::status_in;
 use super::silence::Asked;
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::documents::{At, Document};
 use crate::judge::check_code;
 use crate::{Caller, Error, Result, Service};
@@ -148,6 +149,8 @@ impl Service {
             first_seen: None,
             runs,
         };
+        let details = json!({"stop": stop.id, "target": stop.target, "until": until, "reason_code": stop.reason_code});
+        self.audit(caller, Act::StopRequested, details)?;
         self.save(tenant, &stop, true)?;
         // Each run's own record shows that it was asked.
         let event = |id: &TraceId| {
@@ -188,6 +191,7 @@ impl Service {
 
     pub fn lift_stop(&self, caller: &Caller, id: &str) -> Result<StopEffect> {
         let tenant = caller.may(Permission::Respond)?;
+        self.audit(caller, Act::StopLifted, json!({"stop": self.find::<Stop>(tenant, id)?.id}))?;
         let stop =
             self.change_stop(tenant, id, |stop| _ = stop.lifted.get_or_insert(self.asked(tenant, caller, None)))?;
         self.stop_effect(tenant, stop)

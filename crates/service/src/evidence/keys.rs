@@ -56,6 +56,10 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn signer_of(&self, tenant: Tenant) -> Result<Signer> {
+        Ok(self.signer(&self.log(tenant)?.head))
+    }
+
     pub(super) fn signer(&self, head: &LogHead) -> Signer {
         Signer::new(&head.name, blake3::keyed_hash(&self.secret, &head.key_seed).as_bytes())
     }

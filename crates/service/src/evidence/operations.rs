@@ -2,12 +2,14 @@
 
 use runfacts_evidence::checkpoint::Consistency;
 use runfacts_evidence::{Bundle, Checkpoint, Note};
+use runfacts_model::units::Time;
 use runfacts_model::{Class, Nanos, Tenant, TraceId};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{BundlePage, Keys, LogPage, Selection};
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::read::Params;
 use crate::{Caller, Error, Result, Service};
 
@@ -45,29 +47,36 @@ impl Service {
     /// It reflects every acknowledged record.
     pub fn action_evidence(&self, caller: &Caller, id: &str) -> Result<Bundle> {
         let tenant = self.sealed_for(caller)?;
-        let page = self.ledger.export(tenant, &Selection::Action(self.as_stored(tenant, Class::Id, id)), None, 1)?;
-        Some(page.bundle).filter(|bundle| !bundle.actions.is_empty()).ok_or_else(no_evidence)
+        let id = self.as_stored(tenant, Class::Id, id);
+        let page = self.ledger.export(tenant, &Selection::Action(id.clone()), None, 1)?;
+        let bundle = Some(page.bundle).filter(|bundle| !bundle.actions.is_empty()).ok_or_else(no_evidence)?;
+        self.audit(caller, Act::EvidenceRead, json!({"action_id": id})).map(|()| bundle)
     }
 
     /// The actions of `task_id`, or of the period `from` and `to`.
     pub fn evidence(&self, caller: &Caller, mut params: Params) -> Result<BundlePage> {
         let (tenant, now) = (self.sealed_for(caller)?, self.now());
         let task = params.take("task_id", "an id", |id| Some(self.as_stored(tenant, Class::Id, id)))?;
-        let selection = match (task, params.take_time("from", now)?, params.take_time("to", now)?) {
+        let (from, to) = (params.take_time("from", now)?, params.take_time("to", now)?);
+        let mut details = json!({"task_id": task, "from": from.map(Time), "to": to.map(Time)});
+        let selection = match (task, from, to) {
             // A run without a task id is its own task.
             (Some(task), None, None) => Selection::Task(vec![TraceId::from_name(&task).to_string().into(), task]),
             (None, from, to) => Selection::Period(from.unwrap_or(Nanos::MIN)..to.unwrap_or(Nanos::MAX)),
             _ => return Err(Error::BadRequest("give either `task_id`, or `from` and `to`".into())),
         };
         let (cursor, limit) = paging(params)?;
-        Ok(self.ledger.export(tenant, &selection, cursor, limit)?)
+        let page = self.ledger.export(tenant, &selection, cursor, limit)?;
+        details["actions"] = page.bundle.actions.len().into();
+        self.audit(caller, Act::EvidenceExported, details).map(|()| page)
     }
 
     /// Compares a request with the digests in the action's latest packet.
     pub fn match_request(&self, caller: &Caller, id: &str, question: &MatchQuestion) -> Result<Matched> {
         let tenant = self.sealed_for(caller)?;
-        let packet =
-            self.ledger.latest_packet(tenant, &self.as_stored(tenant, Class::Id, id))?.ok_or_else(no_evidence)?;
+        let id = self.as_stored(tenant, Class::Id, id);
+        let packet = self.ledger.latest_packet(tenant, &id)?.ok_or_else(no_evidence)?;
+        self.audit(caller, Act::EvidenceRead, json!({"action_id": id, "to_match": true}))?;
         let packet: Value = serde_json::from_str(&packet).map_err(|error| Error::Internal(error.to_string()))?;
         let keyed = self.as_stored(tenant, Class::Digest, &question.digest);
 
@@ -87,7 +96,9 @@ impl Service {
     }
 
     pub fn rotate_evidence_key(&self, caller: &Caller) -> Result<Keys> {
-        Ok(self.ledger.rotate_key(caller.may(Permission::Administer)?, self.now())?)
+        let tenant = caller.may(Permission::Administer)?;
+        self.audit(caller, Act::EvidenceKeyRotated, json!({}))?;
+        Ok(self.ledger.rotate_key(tenant, self.now())?)
     }
 
     pub fn checkpoint(&self, caller: &Caller) -> Result<SignedCheckpoint> {
@@ -99,7 +110,7 @@ impl Service {
         let tenant = self.sealed_if_possible_for(caller)?;
         let size = "the size of an earlier checkpoint";
         let from = params.take("from", size, |text| text.parse().ok())?;
-        refuse_others(&params)?;
+        params.refuse_others()?;
         Ok(self.ledger.consistency(tenant, from.ok_or_else(|| Error::BadRequest(format!("give `from`, {size}")))?)?)
     }
 
@@ -107,7 +118,10 @@ impl Service {
     pub fn evidence_log(&self, caller: &Caller, params: Params) -> Result<LogPage> {
         let tenant = caller.may(Permission::Evidence)?;
         let (from, limit) = paging(params)?;
-        Ok(self.ledger.entries(tenant, from.unwrap_or(0), limit)?)
+        let from = from.unwrap_or(0);
+        let page = self.ledger.entries(tenant, from, limit)?;
+        self.audit(caller, Act::EvidenceExported, json!({"log_from": from, "entries": page.entries.len()}))
+            .map(|()| page)
     }
 
     /// The caller's tenant, once everything acknowledged is in its log.
@@ -126,11 +140,7 @@ impl Service {
 fn paging<C: std::str::FromStr>(mut params: Params) -> Result<(Option<C>, usize)> {
     let cursor = params.take("cursor", "the `next` of an earlier page", |text| text.parse().ok())?;
     let limit = params.take_limit()?.unwrap_or(DEFAULT_LIMIT);
-    refuse_others(&params).map(|()| (cursor, limit))
-}
-
-fn refuse_others(params: &Params) -> Result<()> {
-    params.0.first().map_or(Ok(()), |(name, _)| Err(Error::BadRequest(format!("`{name}` is not a parameter here"))))
+    params.refuse_others().map(|()| (cursor, limit))
 }
 
 fn no_evidence() -> Error {

@@ -51,6 +51,11 @@ impl Params {
         }
     }
 
+    /// For when all that an operation knows has been taken.
+    pub fn refuse_others(&self) -> Result<()> {
+        self.0.first().map_or(Ok(()), |(name, _)| Err(Error::BadRequest(format!("`{name}` is not a parameter here"))))
+    }
+
     pub fn take_limit(&mut self) -> Result<Option<usize>> {
         let in_range = |text: &str| text.parse().ok().filter(|limit| (1..=PAGE).contains(limit));
         self.take("limit", &format!("a number from 1 to {PAGE}"), in_range)

@@ -36,9 +36,18 @@ impl Control for Database {
     }
 
     fn keys(&self) -> Result<Vec<StoredKey>> {
-        let select = "SELECT keys.id, tenant, tenants.name, role, hash, hint, keys.name, created, expires, revoked
+        let select = "SELECT keys.id, tenant, tenants.name, role, hash, hint, keys.name, created, expires, revoked,
+                          is_rotated
                       FROM keys JOIN tenants ON tenants.id = tenant ORDER BY keys.id";
         self.query(select, &[])?.iter().map(stored_key).collect()
+    }
+
+    fn has_key(&self, hash: &[u8; 32]) -> Result<bool> {
+        Ok(self.first("SELECT id FROM keys WHERE hash = ?1", &[hash])?.is_some())
+    }
+
+    fn retire_key(&self, id: u32, ends: Nanos) -> Result<()> {
+        self.execute("UPDATE keys SET expires = ?2, is_rotated = 1 WHERE id = ?1", &[&id, &ends]).map(drop)
     }
 
     fn revoke_key(&self, id: u32, now: Nanos) -> Result<bool> {
@@ -58,5 +67,6 @@ fn stored_key(row: &Row) -> Result<StoredKey> {
         created: row.get(7)?,
         expires: row.get(8)?,
         revoked: row.get(9)?,
+        is_rotated: row.get(10)?,
     })
 }

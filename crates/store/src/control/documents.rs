@@ -21,6 +21,8 @@ macro_rules! kinds {
 
 kinds! {
     Alert = "alert",
+    Policy = "policy",
+    Session = "session",
     Silence = "silence",
     Stop = "stop",
 }

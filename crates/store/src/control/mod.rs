@@ -3,6 +3,7 @@
 //! Every call blocks, and a change is durable when its call returns.
 
 mod access;
+pub mod audit;
 pub mod documents;
 pub mod ledger;
 pub mod releases;
@@ -19,6 +20,7 @@ pub const SCHEMA: Schema = Schema {
     name: "control",
     migrations: &[
         include_str!("schema/access.sql"),
+        include_str!("schema/audit.sql"),
         include_str!("schema/ledger.sql"),
         include_str!("schema/documents.sql"),
         include_str!("schema/releases.sql"),
@@ -50,10 +52,14 @@ pub struct StoredKey {
     pub created: Nanos,
     pub expires: Option<Nanos>,
     pub revoked: Option<Nanos>,
+    /// It has a successor, and `expires` is the end of their overlap.
+    pub is_rotated: bool,
 }
 
 /// Tenants, their keys, and the fingerprints of the installation's secrets. Several processes may share one store.
-pub trait Control: documents::DocumentStore + ledger::LedgerStore + releases::ReleaseStore + Send + Sync {
+pub trait Control:
+    audit::AuditStore + documents::DocumentStore + ledger::LedgerStore + releases::ReleaseStore + Send + Sync
+{
     fn database(&self) -> &Database;
 
     /// Stores the fingerprint the first time `name` is seen. False if another is stored.
@@ -70,6 +76,11 @@ pub trait Control: documents::DocumentStore + ledger::LedgerStore + releases::Re
 
     /// The keys of all tenants, oldest first, revoked ones too.
     fn keys(&self) -> Result<Vec<StoredKey>>;
+
+    fn has_key(&self, hash: &[u8; 32]) -> Result<bool>;
+
+    /// Marks a key as rotated, and makes it expire at `ends`.
+    fn retire_key(&self, id: u32, ends: Nanos) -> Result<()>;
 
     /// False if there is no such key, or it was revoked already.
     fn revoke_key(&self, id: u32, now: Nanos) -> Result<bool>;

@@ -22,8 +22,13 @@ pub fn text(path: &Path) -> Result<String, Failure> {
 
 /// A checkpoint by itself, or that of a bundle or a proof.
 pub fn checkpoint(path: &Path) -> Result<Note, Failure> {
-    let note = format!("{}\n", whole_or_field(path, "checkpoint")?.replace("\r\n", "\n").trim());
-    note.parse().map_err(|failure| unreadable(path, format_args!("it is not a checkpoint: {failure}")))
+    note(path, "checkpoint")
+}
+
+/// A signed note by itself, or as that field of an answer.
+pub fn note(path: &Path, field: &str) -> Result<Note, Failure> {
+    let note = format!("{}\n", whole_or_field(path, field)?.replace("\r\n", "\n").trim());
+    note.parse().map_err(|failure| unreadable(path, format_args!("it is not a {field}: {failure}")))
 }
 
 /// The key itself, or the name of a file that holds it.

@@ -2,7 +2,7 @@
 
 mod checks;
 mod export;
-mod files;
+pub mod files;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -20,5 +20,6 @@ CREATE TABLE keys (
     name TEXT,
     created INTEGER NOT NULL,
     expires INTEGER,
-    revoked INTEGER
+    revoked INTEGER,
+    is_rotated INTEGER NOT NULL DEFAULT 0
 ) STRICT;

@@ -1,0 +1,5 @@
+//! Limits for each tenant.
+
+mod allowance;
+
+pub(crate) use allowance::Allowance;
