@@ -348,8 +348,7 @@ fn transitions<'a>(trace: &Trace<'a>) -> Vec<TransitionDetail<'a>> {
 }
 
 fn spans<'a>(trace: &Trace<'a>) -> Vec<SpanDetail<'a>> {
-    let counted: HashSet<SpanId> =
-        trace.models.calls.iter().chain(&trace.tools).map(|call| call.span.head.span).collect();
+    let counted = trace.counted_spans();
     let mut links: HashMap<SpanId, Vec<Fields<'a>>> = HashMap::default();
     for link in trace.notes.iter().filter(|note| note.kind() == Kind::Link) {
         links.entry(link.head.span).or_default().push(Fields(Some(*link), |_| true));
@@ -367,7 +366,7 @@ fn spans<'a>(trace: &Trace<'a>) -> Vec<SpanDetail<'a>> {
             start: Time(head.start),
             duration_ms: Millis::from_nanos(span.duration()),
             error: head.is(Flags::ERROR),
-            counted: (kind.is_model_call() || kind == Kind::Tool).then(|| counted.contains(&head.span)),
+            counted: crate::rows::is_counted(*span, &counted),
             links: links.remove(&head.span).unwrap_or_default(),
             fields: Fields(Some(*span), |field| field != Field::Name),
         });

@@ -71,3 +71,17 @@ pub const KEYS_PER_TENANT: usize = 1_000;
 /// Unknown keys that a node looks for in its store: this many at once, and then this many a second.
 pub const UNKNOWN_KEYS_AT_ONCE: u64 = 50;
 pub const UNKNOWN_KEYS_PER_SECOND: u64 = 5;
+/// The size of a SQL query's text.
+pub const SQL_BYTES: usize = MIB / 4;
+
+/// The time, the memory and the rows of one SQL query, unless the config gives others.
+pub const SQL_SECONDS: u64 = 30;
+pub const SQL_MEMORY_MIB: u32 = 1024;
+pub const SQL_ROWS: usize = 100_000;
+
+/// The size of a SQL query's answer. It is held whole, so that a late error still gets its own status.
+pub const SQL_ANSWER_BYTES: usize = 256 * MIB;
+
+/// SQL queries at once, and likewise exports. Each query may take all of its memory.
+pub const HEAVY_READS: usize = 4;
+pub const HEAVY_READS_OF_TENANT: usize = 2;

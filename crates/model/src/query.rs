@@ -27,6 +27,8 @@ pub struct Items {
 }
 
 impl Items {
+    /// Every summary, run or not. It has no time of its own, so it is neither filtered by time nor listed.
+    pub const HOMES: Self = Self { prefix: "", time: "run.start", always: "tenant" };
     pub const RUNS: Self = Self::of_run("run.", "run.start");
     pub const MODELS: Self = Self::of_run("run.models.", "run.models.calls");
     pub const TOOLS: Self = Self::of_run("run.tools.", "run.tools.calls");

@@ -27,6 +27,7 @@ pub struct Config {
     tools: BTreeMap<String, Tool>,
     pub alerts: crate::alerts::Config,
     pub(crate) sampling: Option<crate::sampling::Config>,
+    pub(crate) sql: crate::tables::Config,
     pub(crate) evidence: crate::evidence::Config,
     pub forward: crate::relay::Forward,
     #[serde(skip)]

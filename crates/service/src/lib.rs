@@ -9,6 +9,7 @@
 //! | [`read`] | Runs, actions, tasks and totals |
 //! | [`questions`] | Named questions about the population of runs |
 //! | [`compare`], [`releases`] | Two cohorts or two runs side by side; when each version came |
+//! | [`tables`] | SQL and exports |
 //! | [`judge`] | What people add: labels, and the settling of unknown effects |
 //! | [`alerts`] | Rules, objectives, delivery, silences and stop requests |
 //! | [`health`] | The health of the telemetry, the doctor and `/metrics` |
@@ -37,6 +38,7 @@ pub mod relay;
 pub mod releases;
 pub mod sampling;
 mod secrets;
+pub mod tables;
 mod worker;
 
 use std::path::Path;
@@ -84,6 +86,7 @@ pub struct Service {
     health: health::Health,
     sampler: Option<sampling::Sampler>,
     releases: releases::Releases,
+    tables: tables::Tables,
     worker: worker::Worker,
 }
 
@@ -113,6 +116,7 @@ impl Service {
             health: health::Health::default(),
             sampler: sampling::Sampler::new(config.sampling, control.clone()),
             releases: releases::Releases::new(control.clone(), config.sampling),
+            tables: tables::Tables::new(config.sql),
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;

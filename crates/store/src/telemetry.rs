@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use runfacts_model::query::{Group, List, Position, Totals};
+use runfacts_model::query::{Column, Group, List, Position, Selection, Totals};
 use runfacts_model::summary::Summary;
 use runfacts_model::units::Millis;
 use runfacts_model::{Batch, Home, Link, Nanos, Record, SpanId, Tenant, TraceId};
@@ -68,8 +68,20 @@ pub trait Telemetry: Send + Sync {
     /// One group for each key that has items, in no order.
     fn totals(&self, totals: &Totals) -> Result<Vec<Group>>;
 
+    /// Some columns of all the items of a selection, as they stand at the call. The parts are roughly in order of time,
+    /// and each is read when it is called.
+    fn scan(&self, selection: &Selection, columns: &[Column]) -> Result<Vec<Part<'_>>>;
+
     /// Never waits for the worker.
     fn load(&self) -> Load;
+}
+
+pub type Part<'a> = Box<dyn FnOnce() -> Result<Columns> + Send + 'a>;
+
+pub struct Columns {
+    pub rows: usize,
+    /// For each column, one value or list for each item, in its stored unit. `None` stands for all nulls.
+    pub arrays: Vec<Option<arrow_array::ArrayRef>>,
 }
 
 /// A change to one home's stored records, with the summary that goes with it.

@@ -35,7 +35,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Condvar, Mutex, RwLock};
 use roaring::RoaringBitmap;
-use runfacts_model::query::{Group, List, Position, Totals};
+use runfacts_model::query::{Column, Group, List, Position, Selection, Totals};
 use runfacts_model::summary::Summary;
 use runfacts_model::{Batch, Home, Link, Nanos, Tenant, TraceId};
 use tokio::sync::oneshot;
@@ -47,7 +47,7 @@ use self::pending::Pending;
 use self::scan::Table;
 use self::segment::{Cache, Segment};
 use self::writer::Request;
-use crate::telemetry::{Acknowledgement, Error, Load, Records, Result, Rewrite, Telemetry};
+use crate::telemetry::{Acknowledgement, Error, Load, Part, Records, Result, Rewrite, Telemetry};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options {
@@ -314,6 +314,10 @@ impl Telemetry for Embedded {
 
     fn totals(&self, totals: &Totals) -> Result<Vec<Group>> {
         scan::totals(self.shared.tables(), totals)
+    }
+
+    fn scan(&self, selection: &Selection, columns: &[Column]) -> Result<Vec<Part<'_>>> {
+        Ok(scan::parts(self.shared.tables(), selection, columns))
     }
 
     fn load(&self) -> Load {

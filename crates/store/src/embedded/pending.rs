@@ -50,8 +50,12 @@ impl Chunk {
         *self.derived.times.get_or_init(|| summaries::times(self.rows.iter().map(|row| &**row)))
     }
 
+    pub fn arrays(&self) -> &RecordBatch {
+        self.derived.arrays.get_or_init(|| summaries::to_arrays(&self.rows))
+    }
+
     pub fn leaf(&self, column: Column) -> Arc<Leaf> {
-        let arrays = self.derived.arrays.get_or_init(|| summaries::to_arrays(&self.rows));
+        let arrays = self.arrays();
         self.derived.leaves.lock().entry(column).or_insert_with(|| Arc::new(Leaf::of(arrays, column))).clone()
     }
 }

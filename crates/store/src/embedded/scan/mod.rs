@@ -1,5 +1,6 @@
 //! Lists and totals, by plain loops over cached columns of the summaries.
 
+mod columns;
 mod grouping;
 mod leaf;
 mod list;
@@ -10,6 +11,8 @@ mod totals;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
+pub use columns::parts;
 pub use leaf::Leaf;
 pub use list::list;
 use runfacts_model::Nanos;
@@ -32,6 +35,14 @@ impl Table {
         match self {
             Self::Segment(listed) => listed.segment.leaf(column),
             Self::Pending(chunk) => Ok(chunk.leaf(column)),
+        }
+    }
+
+    /// At least these columns.
+    fn arrays(&self, columns: &[Column]) -> Result<RecordBatch> {
+        match self {
+            Self::Segment(listed) => listed.segment.arrays(columns),
+            Self::Pending(chunk) => Ok(chunk.arrays().clone()),
         }
     }
 

@@ -135,8 +135,12 @@ impl Segment {
     }
 
     fn read_leaf(&self, column: Column) -> Result<Leaf> {
-        let arrays = self.file(SUMMARIES)?.read(|path| summaries::is_column(path, column), None)?;
-        Ok(Leaf::of(&arrays, column))
+        Ok(Leaf::of(&self.arrays(&[column])?, column))
+    }
+
+    /// Some columns of the summaries, read past the cache.
+    pub fn arrays(&self, columns: &[Column]) -> Result<arrow_array::RecordBatch> {
+        self.file(SUMMARIES)?.read(|path| columns.iter().any(|column| summaries::is_column(path, column)), None)
     }
 
     fn with_homes<T>(&self, take: impl FnOnce(&dyn Fn(usize) -> Home) -> T) -> Result<T> {

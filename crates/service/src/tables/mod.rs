@@ -1,0 +1,42 @@
+//! A tenant's data as tables: for SQL, and for exports.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `catalogue` | The tables and their columns |
+//! | `summaries`, `records` | Stored columns, or folded records, to those columns |
+//! | `scan` | One table's rows, a batch at a time |
+//! | `sql`, `export` | The operations |
+
+mod catalogue;
+mod examples;
+mod export;
+mod records;
+mod scan;
+mod sql;
+mod summaries;
+mod turns;
+
+pub use export::Export;
+pub use runfacts_sql::engine::answer as run_engine;
+pub use runfacts_sql::output::Format;
+pub use sql::{Answer, Config, ENGINE_COMMAND, Schema};
+
+use self::turns::Turns;
+use crate::Result;
+use crate::read::Params;
+
+pub(crate) struct Tables {
+    config: Config,
+    queries: Turns,
+    exports: Turns,
+}
+
+impl Tables {
+    pub fn new(config: Config) -> Self {
+        Self { config, queries: Turns::new("SQL queries", config.timeout()), exports: Turns::new("exports", Default::default()) }
+    }
+}
+
+fn take_format(params: &mut Params) -> Result<Format> {
+    Ok(params.take("format", "json, jsonl, csv or parquet", Format::named)?.unwrap_or_default())
+}

@@ -1,0 +1,181 @@
+//! Rows as JSON, JSON Lines, CSV or Parquet, written a batch at a time.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use arrow::error::ArrowError;
+use arrow::json::writer::{EncoderOptions, NullableEncoder, make_encoder};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use serde::{Deserialize, Serialize};
+
+type Result<T> = std::result::Result<T, ArrowError>;
+
+/// The time zone of every column of times.
+pub const UTC: &str = "+00:00";
+
+/// A Parquet row group is held in memory until it is full.
+const ROW_GROUP_BYTES: usize = 32 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Format {
+    /// `{"columns": [...], "rows": [[...]]}`.
+    #[default]
+    Json,
+    /// An object for each row, without its nulls.
+    JsonLines,
+    Csv,
+    Parquet,
+}
+
+impl Format {
+    pub const ALL: [Self; 4] = [Self::Json, Self::JsonLines, Self::Csv, Self::Parquet];
+
+    /// Also the ending of a file's name.
+    pub fn name(self) -> &'static str {
+        ["json", "jsonl", "csv", "parquet"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn content_type(self) -> &'static str {
+        ["application/json", "application/jsonl", "text/csv; charset=utf-8", "application/vnd.apache.parquet"]
+            [self as usize]
+    }
+}
+
+pub enum Writer<W: Write + Send> {
+    Json { out: W, has_rows: bool },
+    JsonLines(arrow::json::LineDelimitedWriter<W>),
+    Csv(W),
+    Parquet(Box<ArrowWriter<W>>),
+}
+
+impl<W: Write + Send> Writer<W> {
+    pub fn new(format: Format, schema: SchemaRef, mut out: W) -> Result<Self> {
+        let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        Ok(match format {
+            Format::Json => {
+                write!(out, r#"{{"columns":{},"rows":["#, serde_json::json!(names))?;
+                Self::Json { out, has_rows: false }
+            }
+            Format::JsonLines => Self::JsonLines(arrow::json::LineDelimitedWriter::new(out)),
+            Format::Csv => {
+                let mut csv = csv::Writer::from_writer(&mut out);
+                csv.write_record(names.iter().map(|name| format!("{}{name}", guard(name)))).map_err(csv_error)?;
+                csv.flush()?;
+                drop(csv);
+                Self::Csv(out)
+            }
+            Format::Parquet => {
+                let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
+                Self::Parquet(Box::new(ArrowWriter::try_new(out, schema, Some(properties.build()))?))
+            }
+        })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        match self {
+            Self::Json { out, has_rows } => Ok(out.write_all(&json_rows(batch, has_rows)?)?),
+            Self::JsonLines(writer) => writer.write(batch),
+            Self::Csv(out) => Ok(out.write_all(&csv_rows(batch)?)?),
+            Self::Parquet(writer) => {
+                writer.write(batch)?;
+                Ok(if writer.memory_size() > ROW_GROUP_BYTES { writer.flush()? })
+            }
+        }
+    }
+
+    pub fn destination(&self) -> &W {
+        match self {
+            Self::Json { out, .. } | Self::Csv(out) => out,
+            Self::JsonLines(writer) => writer.get_ref(),
+            Self::Parquet(writer) => writer.inner(),
+        }
+    }
+
+    pub fn finish(self) -> Result<W> {
+        Ok(match self {
+            Self::Json { mut out, .. } => out.write_all(b"]}\n").map(|()| out)?,
+            Self::JsonLines(writer) => writer.into_inner(),
+            Self::Csv(out) => out,
+            Self::Parquet(writer) => writer.into_inner()?,
+        })
+    }
+}
+
+fn columns(batch: &RecordBatch) -> impl Iterator<Item = (&FieldRef, &Arc<dyn Array>)> {
+    batch.schema_ref().fields().iter().zip(batch.columns())
+}
+
+fn json_rows(batch: &RecordBatch, has_rows: &mut bool) -> Result<Vec<u8>> {
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let mut encoders =
+        columns(batch).map(|(field, array)| make_encoder(field, array, &options)).collect::<Result<Vec<_>>>()?;
+    let mut json = Vec::new();
+    for row in 0..batch.num_rows() {
+        json.extend(if std::mem::replace(has_rows, true) { &b",["[..] } else { b"[" });
+        for (at, encoder) in encoders.iter_mut().enumerate() {
+            json.extend((at > 0).then_some(b','));
+            if encoder.is_null(row) { json.extend(b"null") } else { encoder.encode(row, &mut json) }
+        }
+        json.push(b']');
+    }
+    Ok(json)
+}
+
+enum Cells<'a> {
+    Empty,
+    /// Lists, maps and structs. JSON starts with a bracket or a brace, and so is never a formula.
+    Json(NullableEncoder<'a>),
+    Number(ArrayFormatter<'a>),
+    Text(ArrayFormatter<'a>),
+}
+
+fn csv_rows(batch: &RecordBatch) -> Result<Vec<u8>> {
+    let (json, plain) = (EncoderOptions::default().with_explicit_nulls(true), FormatOptions::new());
+    let mut cells = Vec::new();
+    for (field, array) in columns(batch) {
+        cells.push(match field.data_type() {
+            _ if array.logical_null_count() == array.len() => Cells::Empty,
+            nested if nested.is_nested() => Cells::Json(make_encoder(field, array, &json)?),
+            number if DataType::is_numeric(number) => Cells::Number(ArrayFormatter::try_new(array, &plain)?),
+            _ => Cells::Text(ArrayFormatter::try_new(array, &plain)?),
+        });
+    }
+    let (mut csv, mut text, mut bytes) = (csv::Writer::from_writer(Vec::new()), String::new(), Vec::new());
+    for row in 0..batch.num_rows() {
+        for column in &mut cells {
+            text.clear();
+            bytes.clear();
+            match column {
+                Cells::Json(encoder) if !encoder.is_null(row) => encoder.encode(row, &mut bytes),
+                Cells::Empty | Cells::Json(_) => {}
+                Cells::Number(values) => values.value(row).write(&mut text)?,
+                Cells::Text(values) => {
+                    values.value(row).write(&mut text)?;
+                    text.insert_str(0, guard(&text));
+                }
+            }
+            csv.write_field(if bytes.is_empty() { text.as_bytes() } else { &bytes }).map_err(csv_error)?;
+        }
+        csv.write_record(None::<&[u8]>).map_err(csv_error)?;
+    }
+    csv.into_inner().map_err(|error| error.into_error().into())
+}
+
+/// What must go before a text, so that a spreadsheet does not take it for a formula.
+fn guard(text: &str) -> &'static str {
+    let is_formula = text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { "'" } else { "" }
+}
+
+fn csv_error(error: csv::Error) -> ArrowError {
+    ArrowError::CsvError(error.to_string())
+}
