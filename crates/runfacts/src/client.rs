@@ -49,6 +49,24 @@ impl Client {
         self.answer(self.authorized(self.agent.post(self.url(&format!("/api/v1{path}")))).send_json(body))
     }
 
+    /// An answer of any size, as it arrives. With a body, it is asked for by POST.
+    pub fn download(
+        &self,
+        path: &str,
+        query: &[(String, String)],
+        body: Option<&Value>,
+    ) -> Result<impl std::io::Read + use<>> {
+        let (url, query) = (self.url(&format!("/api/v1{path}")), query.iter().map(|(name, value)| (name, value)));
+        let reply = match body {
+            Some(body) => self.authorized(self.agent.post(url).query_pairs(query)).send_json(body),
+            None => self.authorized(self.agent.get(url).query_pairs(query)).call(),
+        };
+        match reply {
+            Ok(reply) if reply.status().is_success() => Ok(reply.into_body().into_reader()),
+            failed => Err(self.answer::<Value>(failed).expect_err("it did not succeed")),
+        }
+    }
+
     /// Gives the answer whatever its status. `path` is from the server's root.
     pub fn send(&self, path: &str, content_type: &str, body: &[u8]) -> Result<Response<Vec<u8>>> {
         self.read(self.authorized(self.agent.post(self.url(path))).content_type(content_type).send(body))

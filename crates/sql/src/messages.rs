@@ -21,10 +21,19 @@ pub struct Start {
 /// The engine speaks, and the host only replies.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Open { scan: usize, table: usize, columns: Vec<usize>, hints: Vec<Hint> },
+    Open {
+        scan: usize,
+        table: usize,
+        columns: Vec<usize>,
+        hints: Vec<Hint>,
+    },
     /// The reply is a batch or, at the end, an empty frame.
-    Next { scan: usize },
-    Close { scan: usize },
+    Next {
+        scan: usize,
+    },
+    Close {
+        scan: usize,
+    },
     /// On success, a frame with the answer follows.
     Finished(Result<(), Error>),
 }

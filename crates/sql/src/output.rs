@@ -87,7 +87,10 @@ impl<W: Write + Send> Writer<W> {
             Self::Csv(out) => Ok(out.write_all(&csv_rows(batch)?)?),
             Self::Parquet(writer) => {
                 writer.write(batch)?;
-                Ok(if writer.memory_size() > ROW_GROUP_BYTES { writer.flush()? })
+                if writer.memory_size() > ROW_GROUP_BYTES {
+                    writer.flush()?;
+                }
+                Ok(())
             }
         }
     }

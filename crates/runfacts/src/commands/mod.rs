@@ -16,6 +16,7 @@ mod questions;
 mod relay;
 mod runs;
 mod serve;
+mod sql;
 
 use std::process::ExitCode;
 
@@ -51,6 +52,12 @@ pub enum Command {
     Ask(questions::Args),
     /// Compare two cohorts of runs, as a release gate too, or two runs step by step
     Compare(Box<compare::Args>),
+    /// Run read-only SQL over runs, spans, events and actions, or list their columns
+    Sql(sql::Sql),
+    /// Write a whole table as JSON, CSV or Parquet
+    Export(sql::Export),
+    #[command(name = runfacts_service::tables::ENGINE_COMMAND, hide = true)]
+    SqlEngine,
     /// List when each version was announced or first seen
     Releases(compare::Releases),
     /// List the alerts that are firing, or show one with its hypothesis
@@ -118,6 +125,9 @@ impl Command {
             Self::Silence(args) => args.run()?,
             Self::Stop(args) => args.run()?,
             Self::Compare(args) => return args.run(),
+            Self::Sql(args) => args.run()?,
+            Self::Export(args) => args.run()?,
+            Self::SqlEngine => runfacts_service::tables::run_engine()?,
             Self::Releases(args) => args.run()?,
             Self::Label(args) => args.run()?,
             Self::Settle(args) => args.run()?,

@@ -10,6 +10,7 @@ pub mod health;
 pub mod lists;
 mod page;
 pub mod questions;
+pub mod rows;
 pub mod run;
 pub mod sampling;
 mod spans;

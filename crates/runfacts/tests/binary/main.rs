@@ -11,4 +11,5 @@ mod limits;
 mod otlp;
 mod relay;
 mod serve;
+mod sql;
 mod support;

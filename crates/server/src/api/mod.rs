@@ -9,3 +9,4 @@ pub mod evidence;
 pub mod health;
 pub mod questions;
 pub mod runs;
+pub mod tables;

@@ -42,6 +42,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Actions", json_api::actions::routes()),
         ("Questions", json_api::questions::routes()),
         ("Comparing", json_api::compare::routes()),
+        ("SQL and export", json_api::tables::routes()),
         ("Alerts", json_api::alerts::routes()),
         ("Evidence", json_api::evidence::routes()),
         ("Access", json_api::access::routes()),

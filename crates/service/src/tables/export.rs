@@ -34,7 +34,8 @@ impl Service {
         let format = take_format(&mut params)?;
         let limit = params.take("limit", "a number of rows", |limit| limit.parse().ok())?.unwrap_or(usize::MAX);
         let purpose = params.take("purpose", "a name", |name| Some(name.to_owned()))?;
-        let purpose = purpose.ok_or_else(|| Error::BadRequest("an export names its `purpose`, such as operations".into()))?;
+        let purpose =
+            purpose.ok_or_else(|| Error::BadRequest("an export names its `purpose`, such as operations".into()))?;
         let items = if table.name == "actions" { Items::ACTIONS } else { Items::RUNS };
         let scope = self.scope(caller, items, &purpose, params)?;
         let turn = self.tables.exports.take(tenant)?;
@@ -45,7 +46,8 @@ impl Service {
     pub(super) fn scope(&self, caller: &Caller, items: Items, purpose: &str, params: Params) -> Result<Scope> {
         let _ = purpose;
         let selection = self.selection(caller, items, params)?;
-        let mut scope = Scope { tenant: selection.tenant, time: selection.time, of_runs: Vec::new(), of_actions: Vec::new() };
+        let mut scope =
+            Scope { tenant: selection.tenant, time: selection.time, of_runs: Vec::new(), of_actions: Vec::new() };
         if items == Items::ACTIONS { &mut scope.of_actions } else { &mut scope.of_runs }.extend(selection.conditions);
         Ok(scope)
     }

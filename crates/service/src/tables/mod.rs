@@ -33,7 +33,11 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn new(config: Config) -> Self {
-        Self { config, queries: Turns::new("SQL queries", config.timeout()), exports: Turns::new("exports", Default::default()) }
+        Self {
+            config,
+            queries: Turns::new("SQL queries", config.timeout()),
+            exports: Turns::new("exports", Default::default()),
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, ListBuilder, StringArray, StringBuilder, TimestampNanosecondArray,
-    new_null_array,
+    ArrayRef, BooleanArray, Float64Array, Int64Array, ListBuilder, StringArray, StringBuilder,
+    TimestampNanosecondArray, new_null_array,
 };
 use arrow::datatypes::{self, DataType};
 use runfacts_fold::rows::Row;
@@ -39,8 +39,11 @@ enum Read {
 
 type Head = (&'static str, &'static str, fn(&[Row<'_>]) -> ArrayRef);
 
-const TRACE: Head = ("trace_id", "Its trace, which is its run's `id`", |rows| hex_digits(rows.iter().map(|row| row.trace.map(|id| id.0))));
-const RECEIVED: Head = ("received", "When the server received it", |rows| times(rows, |row| Some(row.record.head.received)));
+const TRACE: Head = ("trace_id", "Its trace, which is its run's `id`", |rows| {
+    hex_digits(rows.iter().map(|row| row.trace.map(|id| id.0)))
+});
+const RECEIVED: Head =
+    ("received", "When the server received it", |rows| times(rows, |row| Some(row.record.head.received)));
 
 const OF_SPANS: &[Head] = &[
     TRACE,
@@ -50,10 +53,16 @@ const OF_SPANS: &[Head] = &[
     ("kind", "What it is: agent, model, tool and so on", |rows| texts(rows, |row| Some(row.record.kind().as_str()))),
     ("span_kind", "Its OpenTelemetry kind", |rows| texts(rows, |row| Some(row.record.head.span_kind().as_str()))),
     ("start", "When it began", |rows| times(rows, |row| Some(row.record.head.start))),
-    ("duration_ms", "How long it took", |rows| numbers(rows, |row| Some(Millis::from_nanos(row.record.duration()).to_f64()))),
+    ("duration_ms", "How long it took", |rows| {
+        numbers(rows, |row| Some(Millis::from_nanos(row.record.duration()).to_f64()))
+    }),
     ("error", "Whether it ended in error", |rows| flags(rows, |row| Some(row.record.head.is(Flags::ERROR)))),
-    ("counted", "For a model or tool span, whether it is the one that counts for its call", |rows| flags(rows, |row| row.counted)),
-    ("model", "The model that answered or, failing that, the one asked for", |rows| texts(rows, |row| row.record.model())),
+    ("counted", "For a model or tool span, whether it is the one that counts for its call", |rows| {
+        flags(rows, |row| row.counted)
+    }),
+    ("model", "The model that answered or, failing that, the one asked for", |rows| {
+        texts(rows, |row| row.record.model())
+    }),
     RECEIVED,
 ];
 
@@ -81,7 +90,8 @@ pub fn columns(of: Of) -> Vec<Column> {
                 || EventName::ALL.iter().any(|event| event.fields().contains(field))
         }
     };
-    let fields = Field::ALL.iter().copied().filter(is_held).filter(|field| heads.iter().all(|head| head.0 != field.name()));
+    let fields =
+        Field::ALL.iter().copied().filter(is_held).filter(|field| heads.iter().all(|head| head.0 != field.name()));
     let of_head = |&(name, about, read): &Head| Column { name: name.into(), about, read: Read::Head(read) };
     let of_field =
         |field: Field| Column { name: field.name().replace('.', "_"), about: field.about(), read: Read::Field(field) };

@@ -40,7 +40,8 @@ type Job<'a> = Box<dyn FnOnce() -> Result<RecordBatch> + Send + 'a>;
 
 impl Scope {
     fn items(&self, items: Items) -> Selection {
-        let of_run = || Condition::All([Condition::Present("run.start")].into_iter().chain(self.of_runs.clone()).collect());
+        let of_run =
+            || Condition::All([Condition::Present("run.start")].into_iter().chain(self.of_runs.clone()).collect());
         let mut conditions = match items {
             Items::RUNS => self.of_runs.clone(),
             _ => Vec::from_iter((!self.of_runs.is_empty()).then(|| Condition::Has(Items::RUNS, Box::new(of_run())))),
@@ -117,7 +118,11 @@ impl Service {
     }
 
     /// The homes are folded, so that a resend counts once and a span says whether it is counted.
-    fn record_jobs<'a>(&'a self, homes: &Selection, scan: RecordScan) -> Result<Box<dyn Iterator<Item = Job<'a>> + 'a>> {
+    fn record_jobs<'a>(
+        &'a self,
+        homes: &Selection,
+        scan: RecordScan,
+    ) -> Result<Box<dyn Iterator<Item = Job<'a>> + 'a>> {
         let scan = Arc::new(scan);
         let jobs = move |part: Part<'a>| -> Vec<Job<'a>> {
             let job = |ids: &[TraceId]| -> Job<'a> {
@@ -151,7 +156,11 @@ impl RecordScan {
             });
             rows.retain(|row| row.in_run || self.time.contains(&row.record.head.start));
             let present = rows.iter().fold(FieldSet::EMPTY, |all, row| all | row.record.fields());
-            batch(self.schema.clone(), self.columns.iter().map(|column| column.read(&rows, present)).collect(), rows.len())
+            batch(
+                self.schema.clone(),
+                self.columns.iter().map(|column| column.read(&rows, present)).collect(),
+                rows.len(),
+            )
         })?
     }
 }

@@ -95,7 +95,11 @@ impl Service {
 
         let tables: Vec<_> = TABLES
             .iter()
-            .map(|table| host::Table { name: table.name, schema: table.schema.clone(), rows: table.rows_per_run * GUESSED_RUNS })
+            .map(|table| host::Table {
+                name: table.name,
+                schema: table.schema.clone(),
+                rows: table.rows_per_run * GUESSED_RUNS,
+            })
             .collect();
         let query = Query { sql: sql.into(), format, limits: self.tables.config.limits() };
         let open = |table: usize, columns: &[usize], hints: &[_]| self.scan(&scope, &TABLES[table], columns, hints);
@@ -106,7 +110,11 @@ impl Service {
         caller.may(Permission::Read)?;
         let tables = TABLES.iter().map(|table| {
             let columns = table.source.columns().into_iter();
-            let columns = columns.map(|(field, about)| SqlColumn { name: field.name().clone(), r#type: type_name(field.data_type()), about });
+            let columns = columns.map(|(field, about)| SqlColumn {
+                name: field.name().clone(),
+                r#type: type_name(field.data_type()),
+                about,
+            });
             SqlTable { name: table.name, about: table.about, columns: columns.collect() }
         });
         Ok(Schema { tables: tables.collect(), examples: EXAMPLES })

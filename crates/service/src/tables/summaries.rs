@@ -107,7 +107,9 @@ impl Column {
         let run_id = |at: usize| nullif(&ids(at)?, &is_null(&typed(at + 1, &DataType::Int64)?)?);
         let millis = |at: usize| Ok(scaled(&typed(at, &DataType::Int64)?, 1e3));
         match self.shape {
-            Shape::Text | Shape::Count | Shape::Number | Shape::Flag | Shape::Time => typed(0, self.field().data_type()),
+            Shape::Text | Shape::Count | Shape::Number | Shape::Flag | Shape::Time => {
+                typed(0, self.field().data_type())
+            }
             Shape::Texts => Ok(Arc::new(list(0, DataType::Utf8)?)),
             Shape::Millis => millis(0),
             Shape::Usd => Ok(scaled(&typed(0, &DataType::Int64)?, 1e9)),
@@ -121,7 +123,8 @@ impl Column {
                 let (names, values, offsets) = sums_by_name(&list(0, DataType::Utf8)?, &list(1, DataType::Int64)?);
                 let values = if self.shape == Shape::MillisByName { scaled(&values, 1e3) } else { values };
                 let field = entries_field(values.data_type().clone());
-                let entries = StructArray::try_new(entry_fields(values.data_type().clone()), vec![names, values], None)?;
+                let entries =
+                    StructArray::try_new(entry_fields(values.data_type().clone()), vec![names, values], None)?;
                 Ok(Arc::new(MapArray::try_new(field, offsets, entries, None, false)?))
             }
             Shape::MillisByPart => {
@@ -169,7 +172,8 @@ fn entries_field(values: DataType) -> FieldRef {
 fn sums_by_name(names: &ListArray, values: &ListArray) -> (ArrayRef, ArrayRef, OffsetBuffer<i32>) {
     let (texts, ints) = (names.values().as_string::<i32>(), values.values().as_primitive::<Int64Type>());
     let (mut keys, mut sums, mut lengths) = (Vec::new(), Vec::new(), Vec::with_capacity(names.len()));
-    let items = |list: &ListArray, row: usize| list.value_offsets()[row] as usize..list.value_offsets()[row + 1] as usize;
+    let items =
+        |list: &ListArray, row: usize| list.value_offsets()[row] as usize..list.value_offsets()[row + 1] as usize;
     for row in 0..names.len() {
         let mut by_name = BTreeMap::<&str, i64>::new();
         for (name, value) in items(names, row).zip(items(values, row)) {

@@ -14,7 +14,8 @@ pub fn of(filter: &Expr, schema: &Schema) -> Option<Hint> {
             Some(Hint::Among(column(&list.expr)?, list.list.iter().map(text).collect::<Option<_>>()?))
         }
         // The planner writes a short list in this way.
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => match (of(left, schema)?, of(right, schema)?) {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => match (of(left, schema)?, of(right, schema)?)
+        {
             (Hint::Among(a, some), Hint::Among(b, more)) if a == b => Some(Hint::Among(a, [some, more].concat())),
             _ => None,
         },

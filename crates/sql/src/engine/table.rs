@@ -93,7 +93,8 @@ impl Scan {
     fn read(self, mut take: impl FnMut(RecordBatch) -> bool) -> io::Result<()> {
         static SCANS: AtomicUsize = AtomicUsize::new(0);
         let Self { table, columns, hints, .. } = self;
-        let (scan, host) = (SCANS.fetch_add(1, Ordering::Relaxed), || table.host.lock().unwrap_or_else(PoisonError::into_inner));
+        let (scan, host) =
+            (SCANS.fetch_add(1, Ordering::Relaxed), || table.host.lock().unwrap_or_else(PoisonError::into_inner));
         let next = || {
             let mut host = host();
             host.send(&Request::Next { scan })?;
