@@ -6,7 +6,9 @@
 //! | Look each key up in the allowlist, and collect the hits in a draft | `rules`, `draft` |
 //! | Let each framework's dialect say what the span is, lifting typed values out of JSON | `dialect`, `lift` |
 //! | Filter the draft into a record | `otlp`, `event` |
+//! | Only while a content grant is live: set its fields aside | [`content`] |
 
+pub mod content;
 mod dialect;
 mod draft;
 mod event;
@@ -25,6 +27,7 @@ pub use report::{Refusal, Report, SenderReport};
 pub use rules::{KeyRule, key_rules};
 use runfacts_model::{Batch, BatchBuilder, Class};
 
+use crate::content::Harvest;
 use crate::rules::Rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,14 +72,43 @@ impl Intake {
         body: &[u8],
         builder: BatchBuilder,
     ) -> Result<(Batch, Report), Refusal> {
+        self.otlp_with(signal, encoding, body, builder, None)
+    }
+
+    /// The same records, and the content that a harvest asks for.
+    pub fn otlp_with(
+        &self,
+        signal: Signal,
+        encoding: Encoding,
+        body: &[u8],
+        builder: BatchBuilder,
+        harvest: Option<&mut Harvest>,
+    ) -> Result<(Batch, Report), Refusal> {
         match encoding {
-            Encoding::Protobuf => otlp::read(&self.rules, signal, body, builder),
-            Encoding::Json => otlp::read(&self.rules, signal, &wire::json::to_protobuf(signal, body)?, builder),
+            Encoding::Protobuf => otlp::read(&self.rules, signal, body, builder, harvest),
+            Encoding::Json => {
+                otlp::read(&self.rules, signal, &wire::json::to_protobuf(signal, body)?, builder, harvest)
+            }
         }
     }
 
     /// Reads events as a JSON object, an array or JSON Lines. One invalid event refuses them all.
     pub fn events(&self, body: &[u8], builder: BatchBuilder) -> Result<(Batch, Report), Refusal> {
-        event::json::read(&self.rules, body, builder)
+        self.events_with(body, builder, None)
+    }
+
+    /// The same records, and the content that a harvest asks for.
+    pub fn events_with(
+        &self,
+        body: &[u8],
+        builder: BatchBuilder,
+        harvest: Option<&mut Harvest>,
+    ) -> Result<(Batch, Report), Refusal> {
+        event::json::read(&self.rules, body, builder, harvest)
+    }
+
+    /// The keys that the config allows.
+    pub fn allowed_keys(&self) -> impl Iterator<Item = &str> {
+        self.rules.allowed_keys()
     }
 }

@@ -122,6 +122,10 @@ impl Rules {
         Ok(Self { by_key: table })
     }
 
+    pub fn allowed_keys(&self) -> impl Iterator<Item = &str> {
+        self.by_key.iter().filter_map(|(_, rule)| Some(rule.allowed.as_ref()?.0.as_str()))
+    }
+
     #[inline(always)]
     pub fn get(&self, key: &[u8]) -> Option<&Rule> {
         self.by_key.find(hash(key), |(known, _)| **known == *key).map(|(_, rule)| rule)

@@ -5,11 +5,13 @@
 //! | [`field`], [`event`] | The registry: every field and event that can be kept |
 //! | [`privacy`] | The rule of each field class, and the keys for pseudonyms and digests |
 //! | [`record`] | What is stored: spans and events, in batches that only the filter can fill |
+//! | [`content`] | The fields that a grant of the content lane can name |
 //! | [`link`] | What ties the records of different traces together |
 //! | [`run`], [`action`], [`summary`] | What the fold derives |
 //! | [`query`] | Questions over summaries, in a form that any store can answer |
 
 pub mod action;
+pub mod content;
 pub mod event;
 pub mod field;
 pub mod histogram;

@@ -44,6 +44,24 @@ pub const LABEL_BYTES: usize = 128;
 /// Bytes in an opaque id.
 pub const ID_BYTES: usize = 256;
 
+/// Bytes of a value that the content lane scrubs. A larger one is dropped, since a cut could split a secret.
+pub const CONTENT_SCRUBBED_BYTES: usize = MIB;
+
+/// Bytes of a scrubbed value that are kept.
+pub const CONTENT_KEPT_BYTES: usize = 64 << 10;
+
+/// Values captured from one request. Its sender waits while they are scrubbed.
+pub const CONTENT_VALUES_PER_REQUEST: usize = 10_000;
+
+/// Bytes that one grant may capture in its life.
+pub const CONTENT_BYTES_PER_GRANT: u64 = 1 << 30;
+
+/// Grants that are live at once in a tenant. Each value is tried against them all.
+pub const LIVE_GRANTS: usize = 20;
+
+/// Days that a grant may last.
+pub const GRANT_DAYS: i64 = 30;
+
 /// Groups in one answer. The smallest of the rest are summed under [`OVERFLOW`].
 pub const GROUPS: usize = 1_000;
 

@@ -105,7 +105,7 @@ pub const DIALECT: Dialect = Dialect {
         "gen_ai.tool.description", "gen_ai.agent.description", "gen_ai.main_agent.description",
         "gen_ai.skill.description", "gen_ai.memory.records", "gen_ai.memory.query.text", "gen_ai.prompt.variables",
         "gen_ai.evaluation.explanation", "gen_ai.request.stop_sequences", "gen_ai.prompt.N", "gen_ai.completion.N",
-        "runfacts.summary",
+        "runfacts.summary", "runfacts.snapshot",
     ],
     refine,
 };

@@ -8,6 +8,7 @@ use runfacts_model::{Batch, BatchBuilder, Class, Field, Raw, SpanId, TraceId};
 use serde_json::value::RawValue;
 
 use super::Carrier;
+use crate::content::Harvest;
 use crate::draft::Draft;
 use crate::lift::json::Json;
 use crate::rules::Rules;
@@ -15,7 +16,7 @@ use crate::wire::value::Any;
 use crate::wire::{json, without_byte_order_mark};
 use crate::{Refusal, Report};
 
-pub fn read(rules: &Rules, body: &[u8], mut builder: BatchBuilder) -> Result<(Batch, Report), Refusal> {
+pub fn read(rules: &Rules, body: &[u8], mut builder: BatchBuilder, mut harvest: Option<&mut Harvest>) -> Result<(Batch, Report), Refusal> {
     let arena = Bump::new();
     let mut draft = Draft::new(rules, &arena);
     let policy = builder.filter(Field::CapturePolicy, Raw::Int(CAPTURE_POLICY)).expect("a count");
@@ -29,6 +30,13 @@ pub fn read(rules: &Rules, body: &[u8], mut builder: BatchBuilder) -> Result<(Ba
             }
             keep(event, position, rules, &mut draft, policy, &mut builder)
                 .map_err(|problem| Refusal::InvalidEvent { position, problem })?;
+            if let Some(harvest) = &mut harvest {
+                let members = event.members();
+                let content = [("runfacts.summary", "summary"), ("runfacts.snapshot", "snapshot")].map(|(key, name)| {
+                    (key.as_bytes(), members.first(&[name, key]).text().map_or(Any::Empty, Any::from))
+                });
+                harvest.record(builder.batch().get(builder.batch().len() - 1), &content);
+            }
         }
     }
     let dropped_keys = draft.dropped_keys.filtered(builder.key());

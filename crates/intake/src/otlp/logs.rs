@@ -1,4 +1,4 @@
-//! One log record to an event, a note of a model call, or nothing. Its body is never read.
+//! One log record to an event, a note of a model call, or nothing. Its body is read only under a content grant.
 
 use runfacts_model::limits::ATTRIBUTES;
 use runfacts_model::record::Flags;
@@ -61,6 +61,9 @@ impl<'a> Reader<'a> {
             self.logged_span(trace, time, duration, message);
         } else {
             self.report.ignored += 1;
+        }
+        if self.harvest.is_some() {
+            self.harvest_log_record(message, &carrier);
         }
         Ok(())
     }

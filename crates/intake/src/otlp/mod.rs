@@ -1,5 +1,6 @@
 //! An OTLP request to records: resources and scopes here, spans and log records in their own files.
 
+mod content;
 pub mod logs;
 pub mod metrics;
 pub mod relayed;
@@ -14,6 +15,7 @@ use runfacts_model::record::Entry;
 use runfacts_model::{Batch, BatchBuilder, Class, EventName, Field, Head, Nanos, Raw};
 
 use self::senders::Senders;
+use crate::content::Harvest;
 use crate::dialect::{DIALECTS, Dialects};
 use crate::draft::Draft;
 use crate::rules::Rules;
@@ -38,9 +40,10 @@ struct Reader<'a> {
     scope: &'a [u8],
     scope_dialects: Dialects,
     dialect_names: [Option<Entry>; DIALECTS.len()],
+    harvest: Option<&'a mut Harvest>,
 }
 
-pub fn read(rules: &Rules, signal: Signal, body: &[u8], builder: BatchBuilder) -> Result<(Batch, Report), Refusal> {
+pub fn read(rules: &Rules, signal: Signal, body: &[u8], builder: BatchBuilder, harvest: Option<&mut Harvest>) -> Result<(Batch, Report), Refusal> {
     let arena = Bump::new();
     let mut reader = Reader {
         builder,
@@ -51,6 +54,7 @@ pub fn read(rules: &Rules, signal: Signal, body: &[u8], builder: BatchBuilder) -
         scope: b"",
         scope_dialects: Dialects::NONE,
         dialect_names: [None; DIALECTS.len()],
+        harvest,
     };
     let (mut request, mut senders) = (Fields(body), Senders::default());
     while let Some(resource) = request.read_bytes(RESOURCES)? {

@@ -49,6 +49,9 @@ impl<'a> Reader<'a> {
             _ = self.builder.set(Field::Dropped, dropped);
         }
         self.finish(head);
+        if self.harvest.is_some() {
+            self.harvest_span(message, &events);
+        }
 
         for event in &events {
             self.span_event(&head, event)?;
@@ -154,6 +157,8 @@ impl<'a> Reader<'a> {
             self.report.invalid_span_events += 1;
             self.report.reject(0, || problem);
             self.note_invalid_event(&carrier);
+        } else if self.harvest.is_some() {
+            self.harvest_span_event(event);
         }
         Ok(())
     }
@@ -193,6 +198,9 @@ impl<'a> Reader<'a> {
             _ = raw.map(|raw| self.builder.set(field, raw));
         }
         self.finish(Head::new(Kind::Event, span.trace, span.span, span.end, span.end));
+        if self.harvest.is_some() {
+            self.harvest_document(document.text);
+        }
     }
 }
 

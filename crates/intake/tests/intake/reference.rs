@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
+use runfacts_intake::content::SOURCES;
 use runfacts_intake::key_rules;
 use runfacts_model::event::{COMMON, REASON_CODES};
 use runfacts_model::{Class, EventName, Field};
@@ -55,7 +56,26 @@ fn the_field_reference_is_current() {
         writeln!(page, "| {} | {} |", of_dialect[0].dialect, quoted(of_dialect.iter().map(|rule| &rule.key), ", "))
             .unwrap();
     }
+    page += "\n## Keys that are dropped unread\n\nThese are known to hold content, so `runfacts health` does not suggest them, and the config can allow them only as a `person` or a `digest`. Any key that is not on this page is dropped too.\n\n| Dialect | Keys |\n|---|---|\n";
+    let unread: Vec<_> = rules.iter().filter(|rule| !rule.read && rule.field.is_none()).collect();
+    for of_dialect in unread.chunk_by(|a, b| a.dialect == b.dialect) {
+        writeln!(page, "| {} | {} |", of_dialect[0].dialect, quoted(of_dialect.iter().map(|rule| &rule.key), ", "))
+            .unwrap();
+    }
+    page += "\n## Kept only under a content grant\n\nA [grant](../content.md) keeps these scrubbed, encrypted and apart from the records. Of several keys on one span, the first listed is taken. `document` also takes the text of each document of a retrieval span.\n\n| Field | Holds | Keys | Log records and span events |\n|---|---|---|---|\n";
+    for source in SOURCES {
+        let (keys, messages) = (quoted(source.keys, ", "), quoted(source.messages, ", "));
+        writeln!(page, "| `{}` | {} | {keys} | {messages} |", source.field, source.field.about()).unwrap();
+    }
     assert_current("fields.md", &page);
+}
+
+#[test]
+fn no_key_of_the_content_lane_is_kept_in_a_record() {
+    let rules = key_rules();
+    for key in SOURCES.iter().flat_map(|source| source.keys) {
+        assert!(rules.iter().any(|rule| rule.key == *key && rule.field.is_none()), "{key}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod shape;
 use smol_str::SmolStr;
 
 pub use keys::{PseudonymKey, TenantKey, hashed_at_source, is_stand_in};
-pub use sensitive::SECRET_PREFIXES;
+pub use sensitive::{SECRET_PREFIXES, has_secret, is_sensitive};
 pub use shape::SENTENCE_WORDS;
 
 use crate::field::Class;
