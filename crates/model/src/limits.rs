@@ -53,8 +53,8 @@ pub const CONTENT_KEPT_BYTES: usize = 64 << 10;
 /// Values captured from one request. Its sender waits while they are scrubbed.
 pub const CONTENT_VALUES_PER_REQUEST: usize = 10_000;
 
-/// Bytes that one grant may capture in its life.
-pub const CONTENT_BYTES_PER_GRANT: u64 = 1 << 30;
+/// Bytes that one grant may capture in its life. Each removal writes the store of content anew.
+pub const CONTENT_BYTES_PER_GRANT: u64 = 256 << 20;
 
 /// Grants that are live at once in a tenant. Each value is tried against them all.
 pub const LIVE_GRANTS: usize = 20;

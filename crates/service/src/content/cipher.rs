@@ -19,12 +19,12 @@ impl GrantKey {
     }
 
     /// As it is stored: encrypted under the tenant's secret, so that a copy of the database alone opens nothing.
-    pub fn wrapped(&self, tenant: &TenantKey, grant: &str) -> Result<Vec<u8>> {
-        encrypt(&wrapping_key(tenant), grant.as_bytes(), &*self.0)
+    pub fn wrapped(&self, tenant: &TenantKey, grant: u64) -> Result<Vec<u8>> {
+        encrypt(&wrapping_key(tenant), &grant.to_le_bytes(), &*self.0)
     }
 
-    pub fn unwrapped(tenant: &TenantKey, grant: &str, wrapped: &[u8]) -> Option<Self> {
-        let key = Zeroizing::new(decrypt(&wrapping_key(tenant), grant.as_bytes(), wrapped)?);
+    pub fn unwrapped(tenant: &TenantKey, grant: u64, wrapped: &[u8]) -> Option<Self> {
+        let key = Zeroizing::new(decrypt(&wrapping_key(tenant), &grant.to_le_bytes(), wrapped)?);
         Some(Self(Zeroizing::new(key[..].try_into().ok()?)))
     }
 
@@ -44,7 +44,7 @@ impl GrantKey {
     }
 }
 
-pub fn random<const N: usize>() -> Result<[u8; N]> {
+fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::Internal(error.to_string()))?;
     Ok(bytes)

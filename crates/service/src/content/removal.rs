@@ -1,0 +1,40 @@
+//! For retention and erasure. Each gives the number of values, whose bytes have left the files when it returns.
+
+use runfacts_model::{Nanos, Tenant, TraceId};
+
+use crate::{Result, Service};
+
+impl Service {
+    /// What was decided about the runs in the review queue goes too.
+    pub fn remove_content_of_runs(&self, tenant: Tenant, runs: &[TraceId]) -> Result<u64> {
+        self.forget_reviews(tenant, Some(runs))?;
+        let removed = self.content.store.remove_values(tenant, runs, Nanos::MAX)?;
+        self.content.store.scrub()?;
+        Ok(removed)
+    }
+
+    /// With its grants, their keys and its review decisions.
+    pub fn remove_content_of_tenant(&self, tenant: Tenant) -> Result<u64> {
+        self.forget_reviews(tenant, None)?;
+        let removed = self.content.store.remove_tenant(tenant)?;
+        self.tend_content().map(|()| removed)
+    }
+
+    /// A held run keeps its values, though only until their grant ends.
+    pub fn remove_content_before(
+        &self,
+        tenant: Tenant,
+        received_before: Nanos,
+        is_held: &dyn Fn(TraceId) -> bool,
+        dry_run: bool,
+    ) -> Result<u64> {
+        let old = self.content.store.runs_before(tenant, received_before)?;
+        let (runs, counts): (Vec<TraceId>, Vec<u64>) = old.into_iter().filter(|(run, _)| !is_held(*run)).unzip();
+        if dry_run || runs.is_empty() {
+            return Ok(counts.iter().sum());
+        }
+        let removed = self.content.store.remove_values(tenant, &runs, received_before)?;
+        self.content.store.scrub()?;
+        Ok(removed)
+    }
+}
