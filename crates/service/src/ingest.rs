@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use runfacts_intake::content::Harvest;
 use runfacts_intake::wire::compression::Compression;
 use runfacts_intake::{Encoding, Intake, Report, Signal};
 use runfacts_model::limits::{BYTES_IN_FLIGHT, SPANS_PER_RUN};
@@ -82,14 +83,15 @@ impl Upload {
         intake: &Intake,
         payload: Payload,
         builder: BatchBuilder,
+        harvest: Option<&mut Harvest>,
     ) -> Result<(Batch, Report, Share)> {
         let Self { mut bytes, compression, mut share } = self;
         if let Some(compression) = compression {
             bytes = compression.decompress(&bytes, |grown| share.grow(grown))?;
         }
         let (batch, report) = match payload {
-            Payload::Otlp(signal, encoding) => intake.otlp(signal, encoding, &bytes, builder)?,
-            Payload::Events => intake.events(&bytes, builder)?,
+            Payload::Otlp(signal, encoding) => intake.otlp_with(signal, encoding, &bytes, builder, harvest)?,
+            Payload::Events => intake.events_with(&bytes, builder, harvest)?,
         };
         Ok((batch, report, share))
     }
@@ -108,7 +110,7 @@ impl Service {
             upload.bytes.len() <= if upload.compression.is_some() { INLINE_COMPRESSED_BYTES } else { INLINE_BYTES };
         let service = self.clone();
         let decode = move || service.decode(tenant, &caller, payload, upload);
-        let (batch, report, _share) = match is_small {
+        let (batch, report, harvest, _share) = match is_small {
             true => decode()?,
             false => {
                 tokio::task::spawn_blocking(decode).await.map_err(|_| Error::Internal("decoding failed".into()))??
@@ -118,6 +120,9 @@ impl Service {
         let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
         if !batch.is_empty() {
             stored(self.telemetry.append(batch).await.ok())?;
+        }
+        if let Some(harvest) = harvest {
+            self.capture(tenant, caller.sender(), harvest).await;
         }
         let report = match onward {
             Some((next_hop, requests)) => next_hop.deliver(requests, payload, report).await?,
@@ -144,12 +149,13 @@ impl Service {
         caller: &Caller,
         payload: Payload,
         upload: Upload,
-    ) -> Result<(Batch, Report, Share)> {
+    ) -> Result<(Batch, Report, Option<Harvest>, Share)> {
+        let mut harvest = self.begin_harvest(tenant);
         let (mut batch, mut report, share) =
-            upload.read(&self.intake, payload, self.builder(tenant, caller.sender()))?;
+            upload.read(&self.intake, payload, self.builder(tenant, caller.sender()), harvest.as_mut())?;
         keep_to_role(caller, payload, &mut batch, &mut report)?;
         self.keep_to_span_limit(&mut batch, &mut report);
-        Ok((batch, report, share))
+        Ok((batch, report, harvest, share))
     }
 
     fn keep_to_span_limit(&self, batch: &mut Batch, report: &mut Report) {

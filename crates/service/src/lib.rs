@@ -15,6 +15,8 @@
 //! | [`health`] | The health of the telemetry, the doctor and `/metrics` |
 //! | [`sampling`] | The thinning of settled runs, and its coverage |
 //! | [`evidence`] | The ledger |
+//! | [`content`] | The content lane: grants, capture and reading |
+//! | [`uses`] | The purposes for which data may leave, and the review of evaluation cases |
 //! | [`relay`] | Clean OTLP to a next hop |
 //!
 //! Operations block, but for those of `ingest`.
@@ -24,6 +26,7 @@ pub mod alerts;
 pub mod audit;
 pub mod compare;
 pub mod config;
+pub mod content;
 mod documents;
 mod error;
 pub mod evidence;
@@ -31,6 +34,7 @@ mod folding;
 pub mod health;
 pub mod ingest;
 pub mod judge;
+mod keyed;
 pub mod questions;
 mod quotas;
 pub mod read;
@@ -39,6 +43,7 @@ pub mod releases;
 pub mod sampling;
 mod secrets;
 pub mod tables;
+pub mod uses;
 mod worker;
 
 use std::path::Path;
@@ -79,6 +84,7 @@ pub struct Service {
     keys: access::Keys,
     seal_key: audit::SealKey,
     in_flight: ingest::InFlight,
+    content: content::Lane,
     /// The next hop, and the tenant whose records go to it.
     forward: Option<(Arc<relay::NextHop>, Tenant)>,
     /// Runs at the limit on spans.
@@ -111,6 +117,7 @@ impl Service {
             keys: access::Keys::load(&*control)?,
             seal_key: audit::SealKey::new(&secret(&secrets::SIGNING)?),
             in_flight: ingest::InFlight::default(),
+            content: content::Lane::open(&*control)?,
             forward: config.forward.for_server(&*control)?,
             full_runs: RwLock::default(),
             health: health::Health::default(),
@@ -121,6 +128,7 @@ impl Service {
         };
         service.check_alert_config()?;
         service.audit_policy(&config.policy)?;
+        service.tend_content_or_log();
         // The worker tries again, and reads are served meanwhile.
         _ = service.catch_up();
         Ok(Arc::new(service))

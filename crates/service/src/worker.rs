@@ -82,6 +82,7 @@ impl Service {
             }
             // While a huge run keeps growing, refolding it takes at most half the time.
             next_tick = began + TICK.max(2 * began.elapsed());
+            self.tend_content_or_log();
             self.sample_if_due();
         }
     }

@@ -46,6 +46,8 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Alerts", json_api::alerts::routes()),
         ("Evidence", json_api::evidence::routes()),
         ("Access", json_api::access::routes()),
+        ("Content", json_api::content::routes()),
+        ("Uses", json_api::uses::routes()),
         ("Health", json_api::health::routes()),
         ("Description", openapi::routes()),
     ]

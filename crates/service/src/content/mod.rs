@@ -40,6 +40,7 @@ pub(crate) struct Lane {
     live: RwLock<Vec<Arc<Live>>>,
     /// So that an older reading of the grants cannot replace a newer one.
     refreshing: Mutex<()>,
+    is_failing: AtomicBool,
 }
 
 /// A grant that has its key.
@@ -54,7 +55,8 @@ struct Live {
 impl Lane {
     pub fn open(control: &dyn Control) -> Result<Self> {
         let store = ContentStore::beside(control.database())?;
-        Ok(Self { store, is_on: AtomicBool::new(false), live: RwLock::default(), refreshing: Mutex::default() })
+        let (is_on, is_failing, live, refreshing) = Default::default();
+        Ok(Self { store, is_on, live, refreshing, is_failing })
     }
 }
 
@@ -72,6 +74,14 @@ impl Service {
         drop(refreshing);
         expired.iter().try_for_each(|row| self.expire_grant(row))?;
         Ok(self.content.store.scrub()?)
+    }
+
+    pub(crate) fn tend_content_or_log(&self) {
+        let problem = self.tend_content().err();
+        let was_failing = self.content.is_failing.swap(problem.is_some(), Ordering::Relaxed);
+        if let Some(problem) = problem.filter(|_| !was_failing) {
+            tracing::error!("content grants cannot be checked for expiry; this is tried again on each tick: {problem}");
+        }
     }
 
     /// From the store, for those who read.

@@ -68,9 +68,7 @@ impl Service {
         let limit = params.take_limit()?.unwrap_or(DEFAULT_LIMIT);
         let skip = params.take("cursor", "the `next` of an earlier page", |text| text.parse::<u32>().ok())?;
         let skip = skip.unwrap_or(0) as usize;
-        if let Some((name, _)) = params.0.first() {
-            return Err(Error::BadRequest(format!("`{name}` is not a parameter here; there are `limit` and `cursor`")));
-        }
+        params.refuse_others()?;
         let (run, name) = self.run(caller, run, |run| (run.row.id, run.row.run.run_id.clone()))?;
         let homes = [run, name.map_or(run, |name| TraceId::from_name(&name))];
         let mut sealed = self.content.store.values_of(tenant, homes, skip, limit + 1)?;

@@ -1,6 +1,6 @@
 //! Who may read captured content. No role may by itself: an admin names each key and person.
 
-use runfacts_model::{Class, Tenant, Text};
+use runfacts_model::{Tenant, Text};
 use runfacts_store::control::documents::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -85,11 +85,9 @@ impl Service {
     }
 
     fn reader_named(&self, tenant: Tenant, caller: &Caller, named: &NewReader) -> Result<Text> {
-        let is_pseudonym = |name: &str| name.strip_prefix("p_").is_some_and(|digits| hex::decode(digits).is_ok_and(|bytes| bytes.len() == 12));
         match (named.key, named.person.as_deref().map(str::trim), named.me) {
             (Some(id), None, false) => Ok(format!("key:{id}").into()),
-            (None, Some(person), false) if is_pseudonym(person) => Ok(person.into()),
-            (None, Some(person), false) if !person.is_empty() => Ok(self.as_stored(tenant, Class::Person, person)),
+            (None, Some(person), false) if !person.is_empty() => Ok(self.who_named(tenant, person)),
             (None, None, true) => Ok(caller.who()),
             _ => Err(Error::Invalid("give exactly one of `key`, `person` and `me`".into())),
         }

@@ -11,6 +11,7 @@ mod tasks;
 
 pub use actions::{ActionPage, ReceiptPage};
 pub use params::Params;
+pub(crate) use params::{cursor, parse_cursor};
 pub use runfacts_fold::detail::{ActionDetail, ActionRow, RunDetail, RunRow};
 use runfacts_model::{Class, Tenant, Text, privacy};
 pub use runs::RunPage;

@@ -102,13 +102,16 @@ impl Service {
         })?;
         let has_more = items.len() > limit;
         items.truncate(limit);
-        let next =
-            items.last().filter(|_| has_more).map(|(Position { time, id, index }, _)| format!("{time}.{id}.{index}"));
+        let next = items.last().filter(|_| has_more).map(|(position, _)| cursor(position));
         Ok(Page { items, next })
     }
 }
 
-fn parse_cursor(text: &str) -> Option<Position> {
+pub(crate) fn cursor(Position { time, id, index }: &Position) -> String {
+    format!("{time}.{id}.{index}")
+}
+
+pub(crate) fn parse_cursor(text: &str) -> Option<Position> {
     let [time, id, index] = text.split('.').collect::<Vec<_>>()[..] else { return None };
     Some(Position { time: time.parse().ok()?, id: TraceId::from_hex(id.as_bytes())?, index: index.parse().ok()? })
 }

@@ -100,7 +100,7 @@ impl Relay {
         let relay = self.clone();
         let filter = move || {
             let builder = BatchBuilder::new(Tenant::DEFAULT, relay.key.clone(), Sender::default(), system_time());
-            let (batch, report, share) = upload.read(&relay.intake, payload, builder)?;
+            let (batch, report, share) = upload.read(&relay.intake, payload, builder, None)?;
             Ok::<_, Error>((NextHop::encode(&batch, payload), report, share))
         };
         let filtered = tokio::task::spawn_blocking(filter).await;

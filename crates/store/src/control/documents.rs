@@ -25,6 +25,10 @@ kinds! {
     Session = "session",
     Silence = "silence",
     Stop = "stop",
+    Use = "use",
+    Review = "review",
+    Grant = "grant",
+    ContentReader = "content reader",
 }
 
 /// Newest first, but for `After`.

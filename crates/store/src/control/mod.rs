@@ -9,6 +9,7 @@ pub mod ledger;
 pub mod releases;
 #[cfg(test)]
 mod tests;
+pub mod texts;
 
 use runfacts_model::vocabulary::Role;
 use runfacts_model::{Nanos, Tenant};
