@@ -11,6 +11,7 @@ use runfacts_intake::wire::compression::Compression;
 use runfacts_intake::{Refusal, Report};
 use runfacts_model::limits::{BODY_SECONDS, REQUEST_BYTES};
 use runfacts_service::ingest::{Payload, Upload};
+use runfacts_service::privacy::CANARY_HEADER;
 use runfacts_service::{Error, Result, Service};
 
 use crate::guard;
@@ -54,7 +55,10 @@ impl Receiver for Service {
         let taken = async {
             let (mut upload, payload) = (self.begin_upload(&caller)?, payload?);
             fill(&mut upload, head, body, framing).await?;
-            self.ingest(caller, payload, upload).await
+            match guard::header(head, CANARY_HEADER) {
+                None => self.ingest(caller, payload, upload).await,
+                Some(marker) => self.try_canaries(caller, marker, payload, upload).await,
+            }
         };
         taken.await.inspect_err(|error| self.count_refusal(&caller, error))
     }

@@ -16,6 +16,7 @@
 //! | [`sampling`] | The thinning of settled runs, and its coverage |
 //! | [`evidence`] | The ledger |
 //! | [`content`] | The content lane: grants, capture and reading |
+//! | [`privacy`] | The scan of everything stored, and the test with canaries |
 //! | [`uses`] | The purposes for which data may leave, and the review of evaluation cases |
 //! | [`relay`] | Clean OTLP to a next hop |
 //!
@@ -35,6 +36,7 @@ pub mod health;
 pub mod ingest;
 pub mod judge;
 mod keyed;
+pub mod privacy;
 pub mod questions;
 mod quotas;
 pub mod read;

@@ -16,7 +16,12 @@ use crate::wire::value::Any;
 use crate::wire::{json, without_byte_order_mark};
 use crate::{Refusal, Report};
 
-pub fn read(rules: &Rules, body: &[u8], mut builder: BatchBuilder, mut harvest: Option<&mut Harvest>) -> Result<(Batch, Report), Refusal> {
+pub fn read(
+    rules: &Rules,
+    body: &[u8],
+    mut builder: BatchBuilder,
+    mut harvest: Option<&mut Harvest>,
+) -> Result<(Batch, Report), Refusal> {
     let arena = Bump::new();
     let mut draft = Draft::new(rules, &arena);
     let policy = builder.filter(Field::CapturePolicy, Raw::Int(CAPTURE_POLICY)).expect("a count");
@@ -32,9 +37,10 @@ pub fn read(rules: &Rules, body: &[u8], mut builder: BatchBuilder, mut harvest: 
                 .map_err(|problem| Refusal::InvalidEvent { position, problem })?;
             if let Some(harvest) = &mut harvest {
                 let members = event.members();
-                let content = [("runfacts.summary", "summary"), ("runfacts.snapshot", "snapshot")].map(|(key, name)| {
-                    (key.as_bytes(), members.first(&[name, key]).text().map_or(Any::Empty, Any::from))
-                });
+                let content =
+                    [("runfacts.summary", "summary"), ("runfacts.snapshot", "snapshot")].map(|(key, name)| {
+                        (key.as_bytes(), members.first(&[name, key]).text().map_or(Any::Empty, Any::from))
+                    });
                 harvest.record(builder.batch().get(builder.batch().len() - 1), &content);
             }
         }

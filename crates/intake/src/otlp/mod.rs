@@ -43,7 +43,13 @@ struct Reader<'a> {
     harvest: Option<&'a mut Harvest>,
 }
 
-pub fn read(rules: &Rules, signal: Signal, body: &[u8], builder: BatchBuilder, harvest: Option<&mut Harvest>) -> Result<(Batch, Report), Refusal> {
+pub fn read(
+    rules: &Rules,
+    signal: Signal,
+    body: &[u8],
+    builder: BatchBuilder,
+    harvest: Option<&mut Harvest>,
+) -> Result<(Batch, Report), Refusal> {
     let arena = Bump::new();
     let mut reader = Reader {
         builder,

@@ -1,4 +1,4 @@
-//! The content lane: grants, readers, and a run's captured values.
+//! The content lane: grants, readers, and a run's captured values; and the scan of everything stored.
 
 use runfacts_service::Service;
 use runfacts_service::access::Permission::{Administer, Evidence, Read};
@@ -19,5 +19,6 @@ pub fn routes() -> Vec<Route> {
         get("/runs/{id}/content", Read, "A run's captured content, for a named reader. Each call is audited")
             .paged()
             .by_id_and_query(Service::run_content),
+        post("/privacy/scan", Evidence, "Search everything that is stored for a text").by_body(Service::privacy_scan),
     ]
 }

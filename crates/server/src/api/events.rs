@@ -19,6 +19,9 @@ use crate::routes::{Route, post};
 #[derive(Serialize, JsonSchema)]
 struct Accepted {
     accepted: u64,
+    /// Only where there is something to say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 pub fn routes() -> Vec<Route> {
@@ -32,7 +35,7 @@ pub fn handler<R: Receiver>() -> MethodRouter<Arc<R>> {
 
 async fn send<R: Receiver>(State(receiver): State<Arc<R>>, request: Request) -> Reply {
     let report = body::ingest(receiver, request, Ok(Payload::Events), &body::PLAIN).await?;
-    Ok(to_json(Accepted { accepted: report.accepted }))
+    Ok(to_json(Accepted { accepted: report.accepted, warning: report.problem }))
 }
 
 fn events_schema(_: &mut SchemaGenerator) -> Schema {

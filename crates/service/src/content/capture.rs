@@ -21,7 +21,8 @@ impl Service {
             return None;
         }
         let grants = self.capturing(tenant);
-        (!grants.is_empty()).then(|| Harvest::of(|field| grants.iter().any(|grant| grant.terms.fields.contains(&field))))
+        (!grants.is_empty())
+            .then(|| Harvest::of(|field| grants.iter().any(|grant| grant.terms.fields.contains(&field))))
     }
 
     /// A failure here drops the content, and never the request: its facts are stored, and they matter more.
@@ -75,7 +76,8 @@ impl Service {
 
 fn seal(grant: &Live, found: &Found, scrubbed: &Scrubbed, received: Nanos) -> Result<SealedValue> {
     let Found { field, key, place, .. } = found;
-    let is_shown = |field: &Field| !matches!(field, Field::Service | Field::Environment | Field::TaskType | Field::RunId);
+    let is_shown =
+        |field: &Field| !matches!(field, Field::Service | Field::Environment | Field::TaskType | Field::RunId);
     let about = place.facts.iter().filter(|(field, _)| is_shown(field));
     let captured = Captured {
         field: *field,

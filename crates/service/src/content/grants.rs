@@ -89,9 +89,8 @@ impl Service {
         let (tenant, now) = (caller.may(Permission::Administer)?, self.now());
         let expires = expiry(&new.expires, now)?;
         let terms = self.terms(tenant, new, caller.who(), now)?;
-        let too_many = || {
-            Error::Invalid(format!("this tenant is at the limit of {LIVE_GRANTS} live grants; revoke one first"))
-        };
+        let too_many =
+            || Error::Invalid(format!("this tenant is at the limit of {LIVE_GRANTS} live grants; revoke one first"));
         if self.live_grants(tenant)?.len() >= LIVE_GRANTS {
             return Err(too_many());
         }
@@ -157,7 +156,9 @@ impl Service {
         }
         let names = [task_type, agent, service];
         if names.iter().all(Option::is_none) || names.iter().flatten().any(|name| name.trim().is_empty()) {
-            return invalid("name the workflow by `task_type`, `agent` or `service`, and leave none of them empty".into());
+            return invalid(
+                "name the workflow by `task_type`, `agent` or `service`, and leave none of them empty".into(),
+            );
         }
         if environment.trim().is_empty() {
             return invalid("`environment` is required. Give `(none)` for senders that name none".into());
@@ -167,10 +168,13 @@ impl Service {
             return invalid("`sample` is a share above 0 and up to 1, such as 0.1".into());
         }
         let purpose = Some(purpose.trim()).filter(|text| (1..=PURPOSE_CHARACTERS).contains(&text.chars().count()));
-        let Some(purpose) = purpose.filter(|text| !text.contains(char::is_control)).and_then(|text| Scrubbed::new(text.as_bytes())) else {
+        let Some(purpose) =
+            purpose.filter(|text| !text.contains(char::is_control)).and_then(|text| Scrubbed::new(text.as_bytes()))
+        else {
             return invalid(format!("`purpose` must say why, in one line of up to {PURPOSE_CHARACTERS} characters"));
         };
-        let [task_type, agent, service] = names.map(|name| name.map(|name| self.as_stored(tenant, Class::Label, &name)));
+        let [task_type, agent, service] =
+            names.map(|name| name.map(|name| self.as_stored(tenant, Class::Label, &name)));
         let (environment, purpose) = (self.label_or_none(tenant, &environment), purpose.text().into());
         Ok(Terms { fields, task_type, agent, service, environment, sample, purpose, granted_by, granted_at: At(now) })
     }

@@ -80,7 +80,9 @@ impl Service {
         let mut grants = self.live_grants(tenant)?;
         grants.retain(|grant| !grant.terms.is_contradicted(&known[&run]));
         let values = Vec::from_iter(sealed.iter().filter_map(|value| shown(&grants, value)));
-        let used = Vec::from_iter(grants.iter().map(|grant| grant.id).filter(|id| values.iter().any(|value| value.grant == *id)));
+        let used = Vec::from_iter(
+            grants.iter().map(|grant| grant.id).filter(|id| values.iter().any(|value| value.grant == *id)),
+        );
         self.audit(caller, Act::ContentRead, json!({"run": run, "values": values.len(), "grants": used}))?;
         Ok(RunContent { run, values, next })
     }

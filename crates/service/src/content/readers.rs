@@ -57,7 +57,8 @@ impl Service {
         let tenant = caller.may(Permission::Administer)?;
         if let Some(id) = new.key {
             let key = self.control.keys()?.into_iter().find(|key| key.id == id && key.tenant == tenant);
-            let key = key.ok_or_else(|| Error::NotFound("no key has this id; `runfacts key list` shows them".into()))?;
+            let key =
+                key.ok_or_else(|| Error::NotFound("no key has this id; `runfacts key list` shows them".into()))?;
             if key.revoked.is_some() || !Permission::Read.roles().contains(&key.role) {
                 return Err(Error::Invalid("this key is revoked, or its role cannot read runs".into()));
             }

@@ -130,7 +130,9 @@ impl Service {
                 };
                 let others = self.telemetry.records(&homes(&mut others.into_iter().filter(|other| other != id)))?;
                 // A link is a short hash, and may lead to a stranger.
-                let claims = |records: &[Record<'_>]| records.iter().any(|record| record.text(Field::RunId) == Some(name.as_str()));
+                let claims = |records: &[Record<'_>]| {
+                    records.iter().any(|record| record.text(Field::RunId) == Some(name.as_str()))
+                };
                 for (other, records) in others.by_home().filter(|(_, records)| claims(records)) {
                     known.run = if of_name == *id { other.id } else { *id };
                     known.learn(&records);

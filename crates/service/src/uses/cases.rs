@@ -28,8 +28,14 @@ pub enum Reason {
 }
 
 impl Reason {
-    const ALL: [Self; 6] =
-        [Self::Incident, Self::Denial, Self::UnusualSequence, Self::Corrected, Self::AcceptedSample, Self::RejectedSample];
+    const ALL: [Self; 6] = [
+        Self::Incident,
+        Self::Denial,
+        Self::UnusualSequence,
+        Self::Corrected,
+        Self::AcceptedSample,
+        Self::RejectedSample,
+    ];
 
     /// Every run with this reason passes. It only spares [`of`](Self::of) the rest.
     pub fn narrowing(self) -> Condition {
@@ -60,10 +66,12 @@ impl Reason {
             Self::Denial => {
                 let mut verdicts = summary.actions.iter().map(|action| (action.decision, action.approval));
                 run.status == Status::Denied
-                    || verdicts.any(|verdict| matches!(verdict, (Some(Decision::Deny), _) | (_, Some(Approval::Denied))))
+                    || verdicts
+                        .any(|verdict| matches!(verdict, (Some(Decision::Deny), _) | (_, Some(Approval::Denied))))
             }
             Self::UnusualSequence => {
-                run.findings.iter().any(|found| UNUSUAL.contains(found)) || run.gaps.contains(&Gap::ImpossibleTransition)
+                run.findings.iter().any(|found| UNUSUAL.contains(found))
+                    || run.gaps.contains(&Gap::ImpossibleTransition)
             }
             Self::Corrected => run.outcome == Some(Outcome::Corrected) || run.incidents.contains(&Incident::Corrected),
             Self::AcceptedSample => is_sampled(Outcome::Accepted),

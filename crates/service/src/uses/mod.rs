@@ -88,7 +88,8 @@ impl Service {
         if rule.allowed {
             return Ok(rule.conditions());
         }
-        let allowed = Vec::from_iter(self.policy(tenant)?.into_iter().filter(|rule| rule.allowed).map(|rule| rule.purpose));
+        let allowed =
+            Vec::from_iter(self.policy(tenant)?.into_iter().filter(|rule| rule.allowed).map(|rule| rule.purpose));
         let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
         Err(Error::Forbidden(format!(
             "this tenant's policy does not allow the purpose `{purpose}` (it allows {allowed}). An admin can allow it with `runfacts uses allow {purpose}`"

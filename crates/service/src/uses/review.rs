@@ -143,7 +143,9 @@ impl Service {
         selection.conditions.extend(permitted);
         selection.conditions.push(match state {
             Verdict::Pending => reason.map_or_else(Reason::any_narrowing, Reason::narrowing),
-            _ => Condition::Id("id", decided.values().filter(|made| made.state == state).map(|made| made.run).collect()),
+            _ => {
+                Condition::Id("id", decided.values().filter(|made| made.state == state).map(|made| made.run).collect())
+            }
         });
 
         let mut cases = Vec::new();
@@ -151,7 +153,8 @@ impl Service {
             let page = self.telemetry.list(&List { selection: selection.clone(), after, limit: PAGE })?;
             for (position, summary) in &page {
                 let decision = decided.get(&summary.id).cloned();
-                let reasons = decision.as_ref().map_or_else(|| Reason::of(summary, sample), |made| made.reasons.clone());
+                let reasons =
+                    decision.as_ref().map_or_else(|| Reason::of(summary, sample), |made| made.reasons.clone());
                 let is_wanted = decision.as_ref().map_or(Verdict::Pending, |made| made.state) == state
                     && reasons.iter().any(|known| reason.is_none_or(|reason| reason == *known));
                 if is_wanted && cases.len() == limit {

@@ -11,7 +11,8 @@ use crate::database::{Database, Result, Row, Schema, Sql};
 pub const SCHEMA: Schema = Schema { name: "content", migrations: &[include_str!("schema.sql")] };
 
 const LOCK: &str = "content";
-const GRANTS: &str = "SELECT tenant, id, expires, terms, wrapped_key, ended, ended_by, captured, bytes, dropped, undecided
+const GRANTS: &str =
+    "SELECT tenant, id, expires, terms, wrapped_key, ended, ended_by, captured, bytes, dropped, undecided
                       FROM content_grants";
 const VALUES: &str = "SELECT run, id, grant_id, time, received, sealed FROM content_values WHERE tenant = ?1";
 
@@ -64,7 +65,8 @@ impl ContentStore {
             if sql.one(live, &[tenant])?.get::<usize>(0)? >= LIVE_GRANTS {
                 return Ok(false);
             }
-            let add = "INSERT INTO content_grants (tenant, id, expires, terms, wrapped_key) VALUES (?1, ?2, ?3, ?4, ?5)";
+            let add =
+                "INSERT INTO content_grants (tenant, id, expires, terms, wrapped_key) VALUES (?1, ?2, ?3, ?4, ?5)";
             sql.execute(add, &[tenant, id, expires, terms, wrapped_key]).map(|_| true)
         })
     }
@@ -116,7 +118,13 @@ impl ContentStore {
     }
 
     /// In order of time. A run has two homes if some of its events gave only its `run_id`.
-    pub fn values_of(&self, tenant: Tenant, homes: [TraceId; 2], skip: usize, limit: usize) -> Result<Vec<SealedValue>> {
+    pub fn values_of(
+        &self,
+        tenant: Tenant,
+        homes: [TraceId; 2],
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<SealedValue>> {
         let select = format!("{VALUES} AND run IN (?2, ?3) ORDER BY time, id LIMIT ?4 OFFSET ?5");
         self.0.query(&select, &[&tenant, &homes[0], &homes[1], &limit, &skip])?.iter().map(value).collect()
     }
