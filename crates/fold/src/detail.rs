@@ -196,7 +196,30 @@ impl Serialize for Shown<'_> {
     }
 }
 
+impl<'a> RetrievalDetail<'a> {
+    pub fn documents(&self) -> usize {
+        self.results.len()
+    }
+
+    /// Keeps at most so many documents: those that were cited, and then the best ranked.
+    pub fn keep_best(&mut self, most: usize) {
+        self.results.sort_by_key(|document| document.0.and_then(|record| record.flag(Field::Cited)) != Some(true));
+        self.results.truncate(most);
+    }
+}
+
+impl<'a> ActionDetail<'a> {
+    /// The latest that any of its steps gave.
+    pub fn text(&self, field: Field) -> Option<&'a str> {
+        self.events.iter().rev().find_map(|event| event.text(field))
+    }
+}
+
 impl<'a> EventDetail<'a> {
+    pub fn text(&self, field: Field) -> Option<&'a str> {
+        self.fields.0?.text(field)
+    }
+
     fn new(name: EventName, time: i64, record: Record<'a>) -> Self {
         let head = record.head;
         Self {

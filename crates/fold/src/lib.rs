@@ -20,6 +20,7 @@ mod prices;
 pub mod rows;
 mod run;
 pub mod sampling;
+pub mod sequence;
 mod settings;
 mod task;
 mod trace;
@@ -96,6 +97,7 @@ impl Folded<'_> {
     /// One for each home of the group.
     pub fn into_summaries(self) -> Vec<Summary> {
         let summarise = |(trace, run): (Trace<'_>, Option<FoldedRun<'_>>)| Summary {
+            changed: 0,
             tenant: trace.home.tenant,
             id: trace.home.id,
             links: trace.links.offers,

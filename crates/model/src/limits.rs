@@ -74,6 +74,9 @@ pub const OVERFLOW: &str = "(other)";
 /// Steps of each run that are compared with another's. The work grows with the square of the differences.
 pub const STEPS_COMPARED: usize = 2_000;
 
+/// Spans that are read to put the tools of the newest runs in order. Past it, the sample has fewer runs.
+pub const SPANS_WALKED: usize = 250_000;
+
 /// First runs and announcements of versions that a tenant keeps. A sender may put a unique id in a version.
 pub const RELEASES: usize = 10_000;
 

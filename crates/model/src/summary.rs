@@ -17,6 +17,8 @@ pub struct Summary {
     pub links: Vec<Link>,
     /// When the clock alone will next change this row.
     pub deadline: Option<Nanos>,
+    /// When the worker put it, in milliseconds since the epoch. It rises from one put to the next.
+    pub changed: i64,
     /// `None` for a trace with no agent, model, tool or event in it, and for events outside any run.
     pub run: Option<Box<Run>>,
     /// Each action stands in one row: that of the run that first started it, else of the first that mentions it.

@@ -7,6 +7,7 @@
 //! | [`ingest`] | Requests to durable records |
 //! | `folding`, `worker` | Records to summaries and evidence, on a tick |
 //! | [`read`] | Runs, actions, tasks and totals |
+//! | [`investigate`] | Search, the overview, the map, the drill, and runs as they change |
 //! | [`questions`] | Named questions about the population of runs |
 //! | [`compare`], [`releases`] | Two cohorts or two runs side by side; when each version came |
 //! | [`tables`] | SQL and exports |
@@ -34,6 +35,7 @@ pub mod evidence;
 mod folding;
 pub mod health;
 pub mod ingest;
+pub mod investigate;
 pub mod judge;
 mod keyed;
 pub mod privacy;
@@ -95,6 +97,7 @@ pub struct Service {
     sampler: Option<sampling::Sampler>,
     releases: releases::Releases,
     tables: tables::Tables,
+    stamps: investigate::Stamps,
     worker: worker::Worker,
 }
 
@@ -126,6 +129,7 @@ impl Service {
             sampler: sampling::Sampler::new(config.sampling, control.clone()),
             releases: releases::Releases::new(control.clone(), config.sampling),
             tables: tables::Tables::new(config.sql),
+            stamps: investigate::Stamps::default(),
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;

@@ -150,7 +150,7 @@ impl Service {
             };
             done.extend(summaries.iter().map(|summary| summary.id));
             self.releases.note_runs(&summaries);
-            self.telemetry.put(summaries)?;
+            self.put_stamped(summaries)?;
             unsealed.extend(packets);
             if unsealed.iter().map(|unsealed| unsealed.packet.len()).sum::<usize>() >= SEALED_AT_ONCE {
                 self.seal(tenant, std::mem::take(&mut unsealed))?;

@@ -50,6 +50,11 @@ pub trait Telemetry: Send + Sync {
     /// Replaces the summaries of their homes, for lists and totals at once.
     fn put(&self, summaries: Vec<Summary>) -> Result<()>;
 
+    /// How long another node's [`put`](Self::put) may take to show here, the skew of the clocks included.
+    fn visible_after(&self) -> Nanos {
+        0
+    }
+
     /// Says that each home of the last [`changes`](Self::changes) has its summary put and its evidence sealed,
     /// so that nothing needs replaying for them after a crash.
     fn settle(&self) -> Result<()>;

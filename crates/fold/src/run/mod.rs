@@ -16,7 +16,7 @@ use runfacts_model::units::{Millis, Time};
 use runfacts_model::vocabulary::{Gap, Kind};
 use runfacts_model::{EventName, Field, Nanos, Record, SpanId, Text, TraceId};
 
-pub use self::spending::count_models;
+pub use self::spending::{UNNAMED, count_models, executions_of};
 pub use self::wall_time::{Doing, of_span as time_of_span};
 use crate::Moment;
 use crate::action::{Attempt, FoldedAction};

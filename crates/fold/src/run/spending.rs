@@ -9,12 +9,12 @@ use runfacts_model::{Field, Nanos, Text};
 
 use super::Scope;
 use crate::Settings;
-use crate::action::Attempt;
 use crate::action::steps::SKEW;
+use crate::action::{Attempt, FoldedAction};
 use crate::trace::{Call, Search, Trace};
 
 /// Stands for a tool or a source that gave no name.
-const UNNAMED: &str = "(unnamed)";
+pub const UNNAMED: &str = "(unnamed)";
 
 pub fn count(scope: &Scope<'_, '_>, run: &mut Run) {
     count_models(scope.trace, scope.moment.settings, run);
@@ -135,16 +135,26 @@ fn fallback_model<'a>(calls: &[Call<'a>]) -> Option<&'a str> {
 
 /// One execution of a tool, as its span, its events or both report it.
 pub struct Execution<'a> {
+    pub start: Nanos,
     pub tool: Option<&'a str>,
     pub version: Option<&'a str>,
     pub digest: Option<&'a str>,
     pub duration: Option<Nanos>,
-    failed: bool,
+    pub failed: bool,
     reported_cost: Option<Usd>,
 }
 
-pub fn executions<'a>(scope: &Scope<'_, 'a>) -> Vec<Execution<'a>> {
+pub(super) fn executions<'a>(scope: &Scope<'_, 'a>) -> Vec<Execution<'a>> {
+    executions_of(scope.trace, scope.attempts())
+}
+
+/// `attempts` are those that the trace's run started.
+pub fn executions_of<'s, 'a: 's>(
+    trace: &Trace<'a>,
+    attempts: impl Iterator<Item = (&'s FoldedAction<'a>, &'s Attempt<'a>)>,
+) -> Vec<Execution<'a>> {
     let of_span = |call: &Call<'a>| Execution {
+        start: call.start(),
         tool: call.text(Field::Tool),
         version: call.text(Field::ToolVersion),
         digest: call.text(Field::RequestDigest),
@@ -152,11 +162,13 @@ pub fn executions<'a>(scope: &Scope<'_, 'a>) -> Vec<Execution<'a>> {
         failed: call.failed(),
         reported_cost: call.number(Field::CostUsd).map(Usd::from_f64),
     };
-    let mut executions: Vec<Execution<'a>> = scope.trace.tools.iter().map(of_span).collect();
-    let mut claimed = vec![false; if scope.actions.is_empty() { 0 } else { executions.len() }];
+    let mut executions: Vec<Execution<'a>> = trace.tools.iter().map(of_span).collect();
+    let mut claimed = Vec::new();
 
-    for (action, attempt) in scope.attempts().filter(|(_, attempt)| !attempt.start.is_derived()) {
+    for (action, attempt) in attempts.filter(|(_, attempt)| !attempt.start.is_derived()) {
+        claimed.resize(trace.tools.len(), false);
         let reported = Execution {
+            start: attempt.start.time,
             tool: action.text(Field::Tool),
             version: action.text(Field::ToolVersion),
             digest: attempt.start.record.text(Field::RequestDigest).or(action.digest()),
@@ -171,7 +183,7 @@ pub fn executions<'a>(scope: &Scope<'_, 'a>) -> Vec<Execution<'a>> {
                 .and_then(|finish| finish.record.number(Field::CostUsd))
                 .map(Usd::from_f64),
         };
-        let Some(at) = span_of(attempt, reported.tool, &scope.trace.tools, &claimed) else {
+        let Some(at) = span_of(attempt, reported.tool, &trace.tools, &claimed) else {
             executions.push(reported);
             continue;
         };

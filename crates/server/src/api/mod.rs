@@ -8,6 +8,7 @@ pub mod content;
 pub mod events;
 pub mod evidence;
 pub mod health;
+pub mod investigate;
 pub mod questions;
 pub mod runs;
 pub mod tables;

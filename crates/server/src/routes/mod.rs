@@ -39,6 +39,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("OTLP", otlp::routes()),
         ("Events", json_api::events::routes()),
         ("Runs", json_api::runs::routes()),
+        ("Investigating", json_api::investigate::routes()),
         ("Actions", json_api::actions::routes()),
         ("Questions", json_api::questions::routes()),
         ("Comparing", json_api::compare::routes()),

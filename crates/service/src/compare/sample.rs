@@ -1,27 +1,25 @@
-//! What needs whole summaries, and so comes from one page of each cohort: tool sequences and representative runs.
+//! What needs whole runs, and so comes from the newest of each cohort: tool sequences and representative runs.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use runfacts_model::limits::PAGE;
-use runfacts_model::query::List;
-use runfacts_model::run::{Run, ToolUse};
-use runfacts_model::summary::Summary;
+use runfacts_model::run::Run;
 use runfacts_model::units::{Millis, Usd};
-use runfacts_model::vocabulary::{Sampling, Status};
+use runfacts_model::vocabulary::{Kind, Sampling, Status};
 use runfacts_model::{Text, TraceId};
 use serde::Serialize;
 
 use super::cohort::{self, Key};
 use super::estimate::{self, Difference, Precision, Share};
 use super::{Question, clearest};
+use crate::investigate::Walked;
 use crate::{Result, Service};
 
 /// A sequence in fewer runs than this cannot have changed clearly, and would only widen the others' intervals.
 const FEWEST_RUNS: usize = 5;
 
-/// Tools in order of first use, each with its number of calls.
+/// Every execution of a tool, in order, with those of one tool in a row counted together.
 type Sequence = Vec<Calls>;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
@@ -64,11 +62,7 @@ impl Service {
         question: &Question,
         runs_per_task: [f64; 2],
     ) -> Result<(Vec<SequenceShift>, [Vec<Representative>; 2])> {
-        let newest = |side: usize| -> Result<Vec<Arc<Summary>>> {
-            let selection = question.cohorts[side].clone().with(cohort::is_over());
-            let page = self.telemetry.list(&List { selection, after: None, limit: PAGE })?;
-            Ok(page.into_iter().map(|(_, summary)| summary).collect())
-        };
+        let newest = |side: usize| self.walk(question.cohorts[side].clone().with(cohort::is_over()), PAGE, None);
         let pages = [newest(0)?, newest(1)?];
         let sides = pages.each_ref().map(|page| Vec::from_iter(page.iter().filter_map(|row| sampled(row, question))));
         let mut sizes: BTreeMap<&Key, [f64; 2]> = BTreeMap::new();
@@ -81,30 +75,13 @@ impl Service {
     }
 }
 
-fn sampled<'s>(summary: &'s Summary, question: &Question) -> Option<Sampled<'s>> {
-    let run = summary.run.as_deref()?;
+fn sampled<'s>(walked: &'s Walked, question: &Question) -> Option<Sampled<'s>> {
+    let run = walked.summary.run.as_deref()?;
     let stratum = question.factors.iter().map(|factor| (factor.of)(run).clone()).collect();
-    Some(Sampled { id: summary.id, run, stratum, sequence: sequence(summary, run) })
-}
-
-fn sequence(summary: &Summary, run: &Run) -> Sequence {
-    // A summary has the tools that spans reported in order of time, and those that only events did in no order.
-    let first_proposed = |usage: &ToolUse| {
-        let of_tool = summary.actions.iter().filter(|action| action.tool.as_ref() == Some(&usage.tool));
-        of_tool.filter(|action| action.attempt_count > 0).map(|action| action.time).min()
-    };
-    let mut tools: Vec<_> = run.tools.iter().map(|usage| (first_proposed(usage), usage)).collect();
-    if tools.iter().all(|(time, _)| time.is_some()) {
-        tools.sort_by_key(|(time, _)| *time);
-    }
-    let mut sequence = Sequence::new();
-    for (_, usage) in tools {
-        match sequence.iter_mut().find(|known| known.tool == usage.tool) {
-            Some(other_version) => other_version.calls += usage.calls,
-            None => sequence.push(Calls { tool: usage.tool.clone(), calls: usage.calls }),
-        }
-    }
-    sequence
+    let tools = walked.visits.iter().filter(|visit| visit.kind == Kind::Tool).map(|visit| &visit.name);
+    let tools: Vec<&Text> = tools.collect();
+    let in_a_row = tools.chunk_by(|a, b| a == b).map(|row| Calls { tool: row[0].clone(), calls: row.len() as i64 });
+    Some(Sampled { id: walked.summary.id, run, stratum, sequence: in_a_row.collect() })
 }
 
 fn changed_sequences(

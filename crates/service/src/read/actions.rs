@@ -3,7 +3,8 @@
 use runfacts_fold::detail::{ActionDetail, ActionRow};
 use runfacts_model::action::UnmatchedReceipt;
 use runfacts_model::link::Named;
-use runfacts_model::query::Items;
+use runfacts_model::query::{Items, Position};
+use runfacts_model::summary::Summary;
 use runfacts_model::{Class, Link};
 use serde::Serialize;
 
@@ -23,6 +24,10 @@ pub struct ReceiptPage {
     pub next: Option<String>,
 }
 
+pub(crate) fn action_row(position: &Position, summary: &Summary) -> ActionRow {
+    ActionRow::new(summary.actions[position.index as usize].clone(), summary.id, summary.run.as_deref())
+}
+
 impl Service {
     /// It reflects every acknowledged record.
     pub fn action<T>(&self, caller: &Caller, id: &str, take: impl FnOnce(ActionDetail<'_>) -> T) -> Result<T> {
@@ -39,9 +44,7 @@ impl Service {
 
     pub fn actions(&self, caller: &Caller, params: Params) -> Result<ActionPage> {
         let page = self.page(caller, Items::ACTIONS, params)?;
-        let rows = page.items.iter().map(|(position, summary)| {
-            ActionRow::new(summary.actions[position.index as usize].clone(), summary.id, summary.run.as_deref())
-        });
+        let rows = page.items.iter().map(|(position, summary)| action_row(position, summary));
         Ok(ActionPage { actions: rows.collect(), next: page.next })
     }
 

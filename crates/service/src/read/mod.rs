@@ -9,12 +9,14 @@ mod runs;
 mod stats;
 mod tasks;
 
+pub(crate) use actions::action_row;
 pub use actions::{ActionPage, ReceiptPage};
 pub use params::Params;
 pub(crate) use params::{cursor, parse_cursor};
 pub use runfacts_fold::detail::{ActionDetail, ActionRow, RunDetail, RunRow};
 use runfacts_model::{Class, Tenant, Text, privacy};
 pub use runs::RunPage;
+pub(crate) use runs::row;
 pub use stats::Groups;
 pub(crate) use stats::capped;
 pub use tasks::{Conversation, Task};

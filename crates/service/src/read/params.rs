@@ -30,6 +30,12 @@ impl Params {
         Self(pairs.map(|(name, value)| (name.into(), value.into())).collect())
     }
 
+    /// A path of the API that has these as its query string.
+    pub(crate) fn path(&self, list: &str) -> String {
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
+        format!("/api/v1/{list}?{}", query.replace("%2C", ",")).trim_end_matches('?').into()
+    }
+
     /// Removes a parameter, and gives its values.
     pub fn take_all(&mut self, name: &str) -> Vec<String> {
         let values: Vec<String> = self.0.extract_if(.., |(known, _)| known == name).map(|(_, value)| value).collect();

@@ -17,7 +17,7 @@ pub struct RunPage {
     pub next: Option<String>,
 }
 
-pub(super) fn row(summary: &Summary) -> Option<RunRow> {
+pub(crate) fn row(summary: &Summary) -> Option<RunRow> {
     Some(RunRow::new(summary.id, summary.run.as_deref()?.clone()))
 }
 

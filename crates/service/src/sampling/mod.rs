@@ -172,7 +172,9 @@ impl Service {
             })?;
         }
         let change = |(before, mut decided): (Arc<Summary>, Decided)| {
-            let is_exact = || afterwards.get(&before.id) == Some(&with_sampling(&before, Sampling::Thinned));
+            let is_exact = || {
+                afterwards.get(&before.id) == Some(&Summary { changed: 0, ..with_sampling(&before, Sampling::Thinned) })
+            };
             if decided.sampling == Sampling::Thinned && !is_exact() {
                 let start = before.times().next().unwrap_or_default();
                 decided = Decided::kept(before.home(), start, Sampling::Inexact, policy.rate);

@@ -7,6 +7,7 @@ mod corpus;
 mod evidence;
 mod health;
 mod histories;
+mod investigate;
 mod questions;
 mod runs;
 mod sampling;
