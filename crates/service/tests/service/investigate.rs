@@ -78,7 +78,10 @@ fn a_concern_lasts_until_it_is_dealt_with() {
     assert_eq!(concerns[1]["list"], "/api/v1/actions?agent=support&finding=unknown_outcome");
     assert_eq!(each(&concerns[1]["actions"], "action_id"), json!(["a"]));
 
-    world.service.label(&world.admin, "r", &Label { incident: Some(Incident::PolicyError), ..Label::default() }).unwrap();
+    world
+        .service
+        .label(&world.admin, "r", &Label { incident: Some(Incident::PolicyError), ..Label::default() })
+        .unwrap();
     assert_eq!(counts(), json!([0, 1, 0, 1]));
     world.send(&[step("receipt", 6.0, json!({"receipt": "failed"}))]);
     assert_eq!(counts(), json!([0, 0, 0, 1]));
@@ -158,10 +161,24 @@ fn the_drill_names_what_is_lacking_until_it_arrives() {
         event("response", 7.0, json!({"reference": "msg-2"})),
         json!({"event_name": "agent.outcome", "task_id": "t,1", "outcome": "corrected", "time": at(60.0)}),
         event("run.admitted", 2.0, json!({"run_id": "child", "parent_id": "r"})),
-        event("run.admitted", 9.0, json!({"run_id": "same", "agent": "support", "agent_version": "7", "task_type": "refund"})),
-        event("run.admitted", 9.0, json!({"run_id": "next", "agent": "support", "agent_version": "8", "task_type": "refund"})),
+        event(
+            "run.admitted",
+            9.0,
+            json!({"run_id": "same", "agent": "support", "agent_version": "7", "task_type": "refund"}),
+        ),
+        event(
+            "run.admitted",
+            9.0,
+            json!({"run_id": "next", "agent": "support", "agent_version": "8", "task_type": "refund"}),
+        ),
     ]);
-    world.send_spans(&[span("child", 1, 0, 2.0, json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}))]);
+    world.send_spans(&[span(
+        "child",
+        1,
+        0,
+        2.0,
+        json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}),
+    )]);
     let after = drill(&world, "r");
     assert_eq!(lacking(&after), json!([]));
     assert_eq!(each(&after["runs"], "is_child"), json!([false, true]));
@@ -205,6 +222,7 @@ fn no_change_is_missed_whatever_a_runs_age_and_across_a_restart() {
     world.wait(MINUTE);
     world.send(&[of("before", 1.0, "FAILED")]);
     world = world.restart();
+    world.wait(MINUTE);
     assert_eq!(follow(&world, &mut cursor, any), set(&["before"]));
     assert_eq!(follow(&world, &mut of_failed, ("status", "failed")), set(&["before"]));
 
