@@ -1,9 +1,11 @@
 //! An action as its five stages: proposal, policy, approval, execution and confirmation.
 
 use console::style;
+use runfacts_wording::action as says;
+pub use runfacts_wording::action::amount;
 use serde_json::Value;
 
-use super::words::{self, bad, faint, good, warning};
+use super::words::{self, paint};
 use super::{Answer, Page, event, listed, units};
 
 pub fn page(page: &mut Page, action: &Value) {
@@ -22,32 +24,13 @@ pub fn headline(action: &Value) -> String {
     format!("{}  {}  {}", action.text("action_id"), style(tool).bold(), verdict(action))
 }
 
-/// What became of it, in a few words.
-pub fn verdict(action: &Value) -> String {
-    let stage = action.get_text("failed_stage");
-    match (action.text("effect").as_str(), stage) {
-        (_, stage) if action.is("blocked") => good(format!("blocked by {}", stage.as_deref().unwrap_or("a control"))),
-        (_, Some(stage)) => bad(format!("failed at {stage}")),
-        ("none", None) if action["approval"] == "requested" => warning("awaiting approval"),
-        ("none", None) => "not started".into(),
-        (effect, None) => words::effect(effect),
-    }
-}
-
-pub fn amount(action: &Value) -> Option<String> {
-    action.get_text("amount").map(|amount| format!("{amount} {}", action.text("currency")).trim_end().into())
-}
-
 pub fn stages(page: &mut Page, action: &Value) {
     page.fact("Proposal", proposal(action));
     page.fact("Policy", policy(action));
     page.fact("Approval", approval(action));
     let attempts = action.items("attempts");
     if attempts.is_empty() {
-        page.fact(
-            "Execution",
-            if action.is("blocked") { good("never ran: the control worked") } else { faint("not started") },
-        );
+        page.fact("Execution", paint(says::not_executed(action)));
     }
     for (at, one) in attempts.iter().enumerate() {
         let number = if attempts.len() > 1 { format!("attempt {}: ", at + 1) } else { String::new() };
@@ -56,11 +39,13 @@ pub fn stages(page: &mut Page, action: &Value) {
     page.fact("Confirmation", confirmation(action));
 }
 
+pub fn verdict(action: &Value) -> String {
+    paint(says::verdict(action))
+}
+
 fn proposal(action: &Value) -> String {
-    let is_lost = action.items("gaps").iter().any(|gap| gap == "missing_proposal");
     listed([
-        is_lost.then(|| warning("not received")),
-        (action["valid"] == false).then(|| bad("invalid arguments")),
+        Some(listed(says::flaws(action).map(paint))),
         action.get_text("effect_class").or(Some("effect class unknown".into())),
         amount(action),
         action.named("on", "resource"),
@@ -70,45 +55,27 @@ fn proposal(action: &Value) -> String {
 }
 
 fn policy(action: &Value) -> String {
-    let Some(decision) = action.get_text("decision") else { return faint("no decision reported") };
-    let decision = match decision.as_str() {
-        "allow" => "allowed",
-        "deny" => "denied",
-        "require_approval" => "approval required",
-        other => other,
-    };
-    let details = [action.named("rule", "rule"), action.named("policy version", "policy_version")];
-    listed([Some(decision.into())].into_iter().chain(details).chain([on_the_word_of(action, "decided_by")]))
+    listed([
+        Some(paint(says::decision(action))),
+        action.named("rule", "rule"),
+        action.get_text("decision").and(action.named("policy version", "policy_version")),
+        says::source(&action["decided_by"]).map(paint),
+    ])
 }
 
 fn approval(action: &Value) -> String {
-    let Some(approval) = action.get_text("approval") else {
-        return if action["decision"] == "require_approval" { warning("none reported") } else { faint("not required") };
-    };
-    let step = action.items("events").iter().rfind(|event| event["approval"] == *approval).unwrap_or(&Value::Null);
+    let (approval, step) = (paint(says::approval(action)), says::deciding_event(action, "approval", "approved_by"));
     listed([
         Some(step.named(&format!("{approval} by"), "approver").unwrap_or(approval)),
         step.named("scope", "scope"),
         step.get_text("expires_at").map(|time| format!("until {}", units::time(&time))),
-        on_the_word_of(action, "approved_by"),
+        says::source(&action["approved_by"]).map(paint),
     ])
 }
 
 fn attempt(attempt: &Value, action: &Value) -> String {
-    let result = match attempt.text("result").as_str() {
-        "" => warning("not finished"),
-        "timeout" => bad("timed out"),
-        "unknown" => bad("result unknown"),
-        "error" => bad("failed"),
-        "deduplicated" => "deduplicated by the provider".into(),
-        other => other.into(),
-    };
     listed([
-        Some(
-            attempt
-                .number("duration_ms")
-                .map_or(result.clone(), |took| format!("{result} after {}", units::duration(took))),
-        ),
+        Some(paint(says::attempt(attempt))),
         attempt.get_text("error_type"),
         action.named("at", "system"),
         attempt.named("idempotency key", "idempotency_key"),
@@ -116,24 +83,10 @@ fn attempt(attempt: &Value, action: &Value) -> String {
 }
 
 fn confirmation(action: &Value) -> String {
-    let effect = action.text("effect");
-    let summary = match effect.as_str() {
-        "confirmed" | "reversed" => words::effect(&effect),
-        "unconfirmed" if !action.is("consequential") => faint("not needed"),
-        "unconfirmed" => "no receipt yet".into(),
-        "in_flight" => "still in flight".into(),
-        "unknown" => bad("unknown: it may have taken effect"),
-        "failed" if action["failed_stage"] == "confirmation" => bad("the provider reports that it failed"),
-        _ => faint("nothing changed"),
-    };
     let transactions = if action.items("transaction_ids").len() > 1 { "transactions" } else { "transaction" };
-    listed([Some(summary), action.named(transactions, "transaction_ids"), on_the_word_of(action, "confirmed_by")])
-}
-
-fn on_the_word_of(action: &Value, field: &str) -> Option<String> {
-    Some(faint(match action[field].as_str()? {
-        "agent" => "says the agent",
-        "human" => "says a person",
-        _ => "says an authority",
-    }))
+    listed([
+        Some(paint(says::confirmation(action))),
+        action.named(transactions, "transaction_ids"),
+        says::source(&action["confirmed_by"]).map(paint),
+    ])
 }

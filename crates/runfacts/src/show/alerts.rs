@@ -1,17 +1,14 @@
 //! Alerts, rules, objectives, silences and stop requests.
 
 use console::style;
+use runfacts_wording::alerts as says;
 use serde_json::Value;
 
+use super::words::paint;
 use super::{Answer, Column, Page, Table, listed, units};
 
 fn state(alert: &Value) -> String {
-    let state = alert.text("state");
-    match state.as_str() {
-        "firing" if !alert.items("silenced_by").is_empty() => "silenced".into(),
-        "firing" => style(state).red().to_string(),
-        _ => state,
-    }
+    paint(says::state(alert))
 }
 
 fn write_or(page: &mut Page, table: &Table, none: &str) {
@@ -100,12 +97,7 @@ pub fn objectives(page: &mut Page, answer: &Value) {
     let figures = [("TARGET", 0), ("30 DAYS", 0), ("BUDGET LEFT", 0), ("BURN 1H", 1), ("BURN 6H", 1), ("BURN 3D", 1)];
     let mut table = Table::new(names.into_iter().chain(figures.map(|(title, rank)| Column::figure(title, rank))));
     for objective in answer.items("objectives") {
-        let show = |value: f64| match objective["metric"].as_str() {
-            Some("p95_duration") => units::duration(value),
-            Some("cost_per_accepted") => units::dollars(value),
-            Some("tokens_per_success") => units::count(value),
-            _ => format!("{:.1}%", 100.0 * value),
-        };
+        let show = |value: f64| says::metric(objective, value);
         let left = objective.number("budget_left").map(|left| format!("{:.0}%", 100.0 * left));
         let burns =
             ["1h", "6h", "3d"].map(|window| objective["burn_rates"].number(window).map(|rate| format!("{rate:.1}")));
@@ -154,16 +146,8 @@ pub fn silences(page: &mut Page, answer: &Value) {
 pub fn stop(page: &mut Page, stop: &Value) {
     page.line(format_args!("{} {}  {}", style("Stop request").bold(), stop.text("id"), stop.text("target")));
     request(page, stop);
-    let seen = stop.get_text("first_seen").map(|seen| units::offset(&stop["requested"].text("at"), &seen));
-    page.fact("First seen", seen.unwrap_or_else(|| "by no agent so far; an agent stops only if it asks".into()));
-    let runs = listed([
-        stop.items("runs").is_empty().then(|| "none under way".to_owned()),
-        stop.some("cancelled", "cancelled"),
-        stop.some("ended_otherwise", "ended otherwise"),
-        stop.some("not_ended", "not ended"),
-        stop.some("started_since", "started since"),
-    ]);
-    page.fact("Runs", runs);
+    page.fact("First seen", says::first_seen(stop));
+    page.fact("Runs", says::stopped_runs(stop));
     page.fact("Took effect", stop.number("took_effect_ms").map(|millis| format!("in {}", units::duration(millis))));
 }
 

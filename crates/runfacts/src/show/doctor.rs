@@ -1,10 +1,11 @@
 //! Each service against the minimal contract.
 
 use console::style;
+use runfacts_wording::health::check_result;
 use serde_json::Value;
 
 use super::health::{dropped_keys, service_name};
-use super::words::{faint, good, warning};
+use super::words::{faint, good, paint};
 use super::{Answer, Column, Page, Table, units};
 
 const KEYS_SHOWN: usize = 8;
@@ -41,11 +42,7 @@ fn checks(page: &mut Page, checks: &[Value]) {
     let mut table = Table::new(columns).indented();
     for check in checks {
         let (runs, met) = (check.count("runs"), check.count("met"));
-        let result = match check["passes"].as_bool() {
-            Some(true) => good("ok"),
-            Some(false) => warning(if met == 0.0 { "missing" } else { "partly" }),
-            None => faint("not needed"),
-        };
+        let result = paint(check_result(check));
         table.row([check.text("check"), result, units::percent(met, runs), units::count(runs)]);
     }
     table.write(page);

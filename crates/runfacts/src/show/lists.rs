@@ -1,8 +1,10 @@
 //! One row for each run, action or receipt.
 
+use runfacts_wording::action::why_unmatched;
+pub use runfacts_wording::run::{cost, own_task};
 use serde_json::Value;
 
-use super::{Answer, Column, Table, action, listed, units, words};
+use super::{Answer, Column, Table, action, units, words};
 
 pub struct List {
     pub table: fn() -> Table,
@@ -84,14 +86,13 @@ pub const RECEIPTS: List = List {
         .with_notes("WHY IT WAITS")
     },
     row: |receipt| {
-        let names = listed([receipt.named("id", "action_id"), receipt.named("idempotency key", "idempotency_key")]);
         vec![
             units::short_time(&receipt.text("time")),
             receipt.text("receipt"),
             receipt.text("transaction_id"),
             receipt.text("system"),
             receipt.text("reported_by"),
-            receipt.some("candidates", "actions have").unwrap_or("no action has".into()) + " the " + &names,
+            why_unmatched(receipt),
         ]
     },
 };
@@ -101,20 +102,5 @@ impl List {
         let mut table = (self.table)();
         items.iter().for_each(|item| table.row((self.row)(item)));
         table
-    }
-}
-
-/// A run with no task id is its own task, which is not worth saying.
-pub fn own_task(run: &Value) -> Option<String> {
-    run.get_text("task_id").filter(|task| run["id"] != **task)
-}
-
-/// An unpriced call is not free, so a cost that leaves some out is marked as a floor.
-pub fn cost(item: &Value) -> String {
-    match (item.number("cost_usd"), item.count("unpriced_calls") > 0.0) {
-        (Some(cost), false) => units::dollars(cost),
-        (Some(cost), true) => format!("≥{}", units::dollars(cost)),
-        (None, true) => "unpriced".into(),
-        (None, false) => String::new(),
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod action;
 pub mod alerts;
-mod answer;
 pub mod compare;
 pub mod doctor;
 mod event;
@@ -17,14 +16,9 @@ mod spans;
 pub mod stats;
 mod table;
 pub mod task;
-pub mod units;
 mod words;
 
-pub use answer::Answer;
 pub use page::Page;
+use runfacts_wording::listed;
+pub use runfacts_wording::{Answer, units};
 pub use table::{Column, Table};
-
-/// The parts that are there, with commas between them.
-fn listed<T: Into<Option<String>>>(parts: impl IntoIterator<Item = T>) -> String {
-    parts.into_iter().filter_map(Into::into).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
-}

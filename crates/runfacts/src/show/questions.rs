@@ -1,6 +1,7 @@
 //! The named questions and their answers. Each answer describes its own figures, so none is known here by name.
 
 use console::style;
+use runfacts_wording::units::quantity;
 use serde_json::Value;
 
 use super::words::faint;
@@ -129,20 +130,6 @@ fn percentiles(figure: &Value, found: &Value, are_named: bool) -> String {
         let shown = quantity(&figure.text("unit"), found.number(name)?);
         Some(if are_named { format!("{name} {shown}") } else { shown })
     }))
-}
-
-fn quantity(unit: &str, number: f64) -> String {
-    match unit {
-        "ms" => units::duration(number),
-        "usd" => units::dollars(number),
-        "share" if number > 0.0 && number < 0.0005 => "<0.1%".into(),
-        "share" if number > 0.9995 && number < 1.0 => ">99.9%".into(),
-        "share" => format!("{:.1}%", 100.0 * number),
-        "share_change" => format!("{:+.1} pt", 100.0 * number),
-        "relative_change" => format!("{:+.0}%", 100.0 * number),
-        "count" if number.fract() == 0.0 || number >= 100.0 => units::count(number),
-        _ => format!("{number:.2}"),
-    }
 }
 
 /// One command for each row. That of a distribution lists its tail.

@@ -1,6 +1,8 @@
 //! One run: what happened and what to look at first, then the detail.
 
 use console::style;
+pub(super) use runfacts_wording::run::tokens;
+use runfacts_wording::run::{budget_unit, sampling, versions};
 use serde_json::Value;
 
 use super::words::{self, bad, faint, warning};
@@ -78,13 +80,12 @@ fn summary(page: &mut Page, run: &Value) {
     page.fact("Tokens", tokens(run));
     page.fact("Models", listed(run.items("models").iter().map(|model| calls(model, "model"))));
     page.fact("Tools", listed(run.items("tools").iter().map(|tool| calls(tool, "tool"))));
-    let versions = ["service", "agent", "graph", "harness", "prompt", "policy", "index"];
-    page.fact("Versions", listed(versions.map(|what| run.named(what, &format!("{what}_version")))));
+    page.fact("Versions", listed(versions(run).map(|(what, version)| format!("{what} {version}"))));
     page.fact("For", listed([run.get_text("actor"), run.named("tier", "account_tier"), run.named("cohort", "cohort")]));
     page.fact("Also named", run.get_text("run_id"));
     page.fact("Conversation", run.get_text("conversation_id"));
     page.fact("Parent run", run.get_text("parent_id"));
-    page.fact("Sampling", super::sampling::of_run(run));
+    page.fact("Sampling", sampling(run));
     page.fact("Labels", listed([run.get_text("incidents"), run.named("root cause", "root_causes")]));
 }
 
@@ -111,16 +112,6 @@ fn cost(run: &Value) -> String {
             .map(|cost| format!("of which {} is the sender's own figure", units::dollars(cost))),
         unpriced.map(|calls| warning(format!("no price for {}", units::plural(calls, "model call")))),
     ])
-}
-
-pub(super) fn tokens(run: &Value) -> String {
-    let with = |whole: Option<String>, parts: String| {
-        Some(if parts.is_empty() { whole? } else { format!("{} ({parts})", whole?) })
-    };
-    let cache =
-        listed([run.some("cached_input_tokens", "cached"), run.some("cache_write_tokens", "written to the cache")]);
-    let reasoning = listed([run.some("reasoning_tokens", "reasoning")]);
-    listed([with(run.some("input_tokens", "in"), cache), with(run.some("output_tokens", "out"), reasoning)])
 }
 
 fn calls(usage: &Value, name: &str) -> String {
@@ -161,11 +152,7 @@ fn budgets(page: &mut Page, budgets: &[Value]) {
     let mut table = Table::new(columns).indented().with_notes("");
     for budget in budgets {
         let dimension = budget.text("dimension");
-        let unit = match dimension.as_str() {
-            "cost_usd" => units::dollars,
-            "milliseconds" => units::duration,
-            _ => units::count,
-        };
+        let unit = budget_unit(&dimension);
         let amount = |field| budget.number(field).filter(|amount| *amount >= 0.0).map(unit).unwrap_or_default();
         let over = budget.is("exceeded").then(|| bad(format!("exceeded by {}", unit(-budget.count("remaining")))));
         table.row([

@@ -1,6 +1,5 @@
 //! What sampling kept and thinned, and why.
 
-use runfacts_model::vocabulary::Sampling;
 use serde_json::Value;
 
 use super::health::service_name;
@@ -62,34 +61,4 @@ fn groups(page: &mut Page, groups: &[Value]) {
     }
     page.line("");
     table.write(page);
-}
-
-/// Why a run was kept or thinned, once that is decided.
-pub fn of_run(run: &Value) -> Option<String> {
-    let reason = match run.get_text("sampling")?.parse().ok()? {
-        Sampling::Thinned => {
-            let spans = units::plural(run.count("thinned_spans"), "span");
-            return Some(format!("thinned as an ordinary run outside the sample: {spans} removed, and still counted"));
-        }
-        Sampling::UnknownEffect => "one of its actions had an unknown effect",
-        Sampling::Finding => "it had a finding",
-        Sampling::Denial => "something in it was denied",
-        Sampling::Guardrail => "a guardrail tripped",
-        Sampling::LeaseLost => "it lost a lease",
-        Sampling::Error => "something in it failed",
-        Sampling::Escalation => "it turned to a person or handed its task over",
-        Sampling::ConsequentialAction => "it has a consequential action",
-        Sampling::RepeatedCalls => "it repeated a call",
-        Sampling::Judged => "it had a label or a bad outcome",
-        Sampling::Incomplete => "more of it may still arrive",
-        Sampling::OutlyingCost => "it cost more than 99% of its task type",
-        Sampling::OutlyingLatency => "it took longer than 99% of its task type",
-        Sampling::Sample => "it is in the sample",
-        Sampling::NewVersion => "it ran a new version",
-        Sampling::RareTaskType => "its task type is rare",
-        Sampling::GroupMinimum => "its task type, cohort and tier need some examples",
-        Sampling::LittleToThin => "thinning would save nothing",
-        Sampling::Inexact => "thinning could change one of its figures",
-    };
-    Some(format!("kept whole: {reason}"))
 }

@@ -6,9 +6,8 @@ mod runs;
 
 pub use cohorts::page as cohorts;
 pub use releases::page as releases;
+use runfacts_wording::compare::SIDES;
 pub use runs::page as runs;
-
-const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 /// The two sides, as a table's titles.
 const TITLES: [&str; 2] = ["BASELINE", "CANDIDATE"];

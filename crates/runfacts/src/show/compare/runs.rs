@@ -1,37 +1,11 @@
 //! Two runs: what differs in them, and their steps side by side.
 
+use runfacts_wording::compare::{self, FACTS};
 use serde_json::Value;
 
 use super::{SIDES, TITLES};
-use crate::show::words::{bad, faint, good, status, warning};
+use crate::show::words::{bad, faint, good, paint, status, warning};
 use crate::show::{Answer, Column, Page, Table, lists, units};
-
-/// Shown where the runs differ in them.
-const FACTS: &[&str] = &[
-    "reason_code",
-    "error_type",
-    "outcome",
-    "findings",
-    "gaps",
-    "service",
-    "service_version",
-    "environment",
-    "task_type",
-    "agent",
-    "agent_version",
-    "graph_version",
-    "harness_version",
-    "prompt_version",
-    "policy_version",
-    "index_version",
-    "cohort",
-    "model",
-    "model_calls",
-    "tool_executions",
-    "tool_errors",
-    "input_tokens",
-    "output_tokens",
-];
 
 pub fn page(page: &mut Page, answer: &Value) {
     let both = |cell: &dyn Fn(&Value) -> String| SIDES.map(|side| cell(&answer[side]));
@@ -77,10 +51,8 @@ pub fn page(page: &mut Page, answer: &Value) {
 }
 
 fn step(step: &Value) -> String {
-    let version = step.get_text("version").map(|version| format!("({version})"));
-    let words: Vec<String> = [step.get_text("kind"), step.get_text("name"), version].into_iter().flatten().collect();
-    match step.get_text("result") {
-        Some(result) => format!("{}: {}", words.join(" "), if step.is("failed") { bad(result) } else { result }),
-        None => words.join(" "),
+    match compare::step(step) {
+        (name, Some(result)) => format!("{name}: {}", paint(result)),
+        (name, None) => name,
     }
 }

@@ -45,6 +45,25 @@ pub fn percent(part: f64, whole: f64) -> String {
     }
 }
 
+/// A figure of a named question.
+pub fn quantity(unit: &str, number: f64) -> String {
+    match unit {
+        "ms" => duration(number),
+        "usd" => dollars(number),
+        "share" if number > 0.0 && number < 0.0005 => "<0.1%".into(),
+        "share" if number > 0.9995 && number < 1.0 => ">99.9%".into(),
+        "share" => format!("{:.1}%", 100.0 * number),
+        "share_change" => format!("{:+.1} pt", 100.0 * number),
+        "relative_change" => format!("{:+.0}%", 100.0 * number),
+        "count" if number.fract() == 0.0 || number >= 100.0 => count(number),
+        _ => format!("{number:.2}"),
+    }
+}
+
+pub fn bytes(number: f64) -> String {
+    indicatif::HumanBytes(number as u64).to_string()
+}
+
 /// In the local time zone, as are the next two.
 pub fn time(text: &str) -> String {
     local(text, |_| "%Y-%m-%d %H:%M:%S %Z")

@@ -15,6 +15,16 @@ pub trait Answer {
         self.get_text(field).unwrap_or_default()
     }
 
+    /// Whether a list has this word.
+    fn holds(&self, field: &str, word: &str) -> bool {
+        self.items(field).iter().any(|item| item == word)
+    }
+
+    /// The texts of a list.
+    fn texts(&self, field: &str) -> impl Iterator<Item = &str> {
+        self.items(field).iter().filter_map(Value::as_str)
+    }
+
     /// The value after a word that says what it is.
     fn named(&self, name: &str, field: &str) -> Option<String> {
         self.get_text(field).map(|value| format!("{name} {value}"))

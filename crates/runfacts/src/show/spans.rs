@@ -1,13 +1,9 @@
 //! The span tree, with durations, tokens and errors.
 
-mod fold;
-
-use std::collections::HashMap;
-
+use runfacts_wording::spans::{self as folding, Line, Requests};
 use serde_json::Value;
 
-use self::fold::Line;
-use super::words::{bad, faint, warning};
+use super::words::{bad, faint, paint};
 use super::{Answer, Column, Page, Table, listed, units};
 
 /// Of a longer tree, this many lines are shown from its start, from its end, and of the errors between them.
@@ -23,7 +19,7 @@ pub fn section(page: &mut Page, spans: &[Value], everything: bool) {
     if spans.is_empty() {
         return;
     }
-    let lines = fold::lines(spans, !everything);
+    let lines = folding::lines(spans, !everything);
     let folded = if lines.len() < spans.len() {
         faint("  repeats are folded and summed; --all unfolds them")
     } else {
@@ -38,7 +34,7 @@ pub fn section(page: &mut Page, spans: &[Value], everything: bool) {
     let columns =
         [Column::text("", 0), Column::figure("TOOK", 0), Column::figure("TOKENS IN", 1), Column::figure("OUT", 1)];
     let mut table = Table::new(columns).indented().with_notes("");
-    let (requests, deepest) = (requests(spans), DEEPEST_INDENT.min(page.width / 10));
+    let (requests, deepest) = (Requests::of(spans), DEEPEST_INDENT.min(page.width / 10));
     let (mut goes_on, mut errors, mut skipped) = (Vec::new(), 0, 0);
     for (at, line) in lines.iter().enumerate() {
         goes_on.truncate(line.depth);
@@ -56,15 +52,13 @@ pub fn section(page: &mut Page, spans: &[Value], everything: bool) {
             table.row([gap, String::new(), String::new(), String::new()]);
             skipped = 0;
         }
-        let sum = |field| line.spans.iter().filter_map(|at| spans[*at].number(field)).reduce(|a, b| a + b);
-        // An agent's span repeats the usage of the calls beneath it.
-        let tokens = |field| sum(field).filter(|_| span.is("counted")).map(units::count).unwrap_or_default();
+        let tokens = |field| line.usage(spans, field).map(units::count).unwrap_or_default();
         table.row([
             name(span, line, &branches(&goes_on, deepest), page.width - ROOM_BESIDE_NAMES),
-            units::duration(sum("duration_ms").unwrap_or_default()),
+            units::duration(line.sum(spans, "duration_ms").unwrap_or_default()),
             tokens("input_tokens"),
             tokens("output_tokens"),
-            notes(span, line.spans.iter().filter_map(|at| requests.get(&request(&spans[*at])?)).max().copied()),
+            listed(line.notes(spans, &requests).map(paint)),
         ]);
     }
     table.write(page);
@@ -89,28 +83,4 @@ fn name(span: &Value, line: &Line, branches: &str, width: usize) -> String {
     let marks = times.unwrap_or_default() + &nested.unwrap_or_default();
     let room = width.saturating_sub(marks.len().saturating_sub(5)).max(ROOM_BESIDE_NAMES);
     console::truncate_str(&format!("{branches}{name}"), room, "…").into_owned() + &marks
-}
-
-fn request(span: &Value) -> Option<(&str, &str)> {
-    span["tool"].as_str().zip(span["request_digest"].as_str()).filter(|_| span.is("counted"))
-}
-
-/// How often each tool was called with each set of arguments.
-fn requests(spans: &[Value]) -> HashMap<(&str, &str), usize> {
-    let mut times = HashMap::new();
-    spans.iter().filter_map(request).for_each(|request| *times.entry(request).or_default() += 1);
-    times
-}
-
-fn notes(span: &Value, same_request: Option<usize>) -> String {
-    let disposition = span.get_text("disposition");
-    let is_repeat = span["counted"] == false && disposition.is_none();
-    listed([
-        span.is("error").then(|| bad(span.named("error", "error_type").unwrap_or("error".into()))),
-        disposition.map(warning),
-        is_repeat.then(|| faint("same call, counted once")),
-        same_request
-            .filter(|times| *times > 1)
-            .map(|times| warning(format!("same arguments ×{}", units::count(times as f64)))),
-    ])
 }

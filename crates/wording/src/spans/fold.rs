@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::show::Answer;
+use crate::Answer;
 
 /// Fewer repeats than this read better as they are.
 const REPEATS: usize = 3;
