@@ -1,0 +1,23 @@
+//! The pages: HTML and SVG rendered here, one stylesheet, and a little script. `docs/pages.md` describes them.
+//!
+//! A page asks the service what the API would, and holds no logic. No markup has a `style` or an inline script,
+//! which the content security policy forbids.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `visit`, `address` | A request for a page, and addresses |
+//! | `layout`, `assets` | What is around every page |
+//! | `ui` | The parts that pages are made of |
+#![allow(dead_code)]
+
+mod address;
+mod assets;
+pub(crate) mod layout;
+pub(crate) mod ui;
+mod visit;
+
+use crate::routes::Route;
+
+pub fn routes() -> Vec<Route> {
+    vec![assets::route()]
+}

@@ -1,0 +1,110 @@
+//! One request for a page: who asks, for what, and the reply if it fails.
+
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use axum::http::{Method, Uri};
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+use percent_encoding::percent_decode_str;
+use runfacts_service::access::Permission;
+use runfacts_service::read::Params;
+use runfacts_service::{Caller, Error, Result, Service};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::address::{self, Address};
+use super::layout::{self, Page};
+use super::ui;
+use crate::routes::call::Call;
+use crate::routes::{self, Route};
+use crate::status::Status;
+
+pub struct Visit {
+    pub service: Arc<Service>,
+    pub caller: Caller,
+    pub address: Address,
+    /// The `{id}` of the route's path, or empty.
+    pub id: String,
+}
+
+/// A page's route. `show` runs on a thread that may block.
+pub fn page(path: &str, needs: Permission, summary: &'static str, show: fn(&Visit) -> Result<Page>) -> Route {
+    reply(path, needs, summary, move |visit| Ok(layout::framed(visit, show(visit)?)))
+}
+
+/// As [`page`], for a route that may also redirect, or answer with something else.
+pub fn reply(
+    path: &str,
+    needs: Permission,
+    summary: &'static str,
+    answer: impl Fn(&Visit) -> Result<Response> + Copy + Send + Sync + 'static,
+) -> Route {
+    let id_at = path.split('/').position(|segment| segment.starts_with('{'));
+    let handler = move |Call { service, caller }: Call, uri: Uri| async move {
+        let id = id_at.and_then(|at| uri.path().split('/').nth(at)).unwrap_or_default();
+        let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
+        let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str()));
+        let visit = Visit { service, caller, address, id };
+        let shown = tokio::task::spawn_blocking(move || answer(&visit).unwrap_or_else(|error| visit.failed(&error)));
+        shown.await.unwrap_or_else(|_| refusal(&Error::Internal("this page failed, which is a bug in runfacts".into())))
+    };
+    routes::page(Method::GET, path, needs, summary).refusing(|error, _: &Parts| refusal(&error)).handler(handler)
+}
+
+/// An answer as the API gives it, which is how the wording that the command line shares reads it.
+pub fn json(answer: impl Serialize) -> Value {
+    serde_json::to_value(answer).expect("answers are plain data")
+}
+
+impl Visit {
+    pub fn may(&self, permission: Permission) -> bool {
+        self.caller.may(permission).is_ok()
+    }
+
+    pub fn get<T: Serialize>(&self, operation: fn(&Service, &Caller) -> Result<T>) -> Result<Value> {
+        operation(&self.service, &self.caller).map(json)
+    }
+
+    pub fn ask<T: Serialize>(
+        &self,
+        operation: fn(&Service, &Caller, Params) -> Result<T>,
+        params: impl Into<Params>,
+    ) -> Result<Value> {
+        operation(&self.service, &self.caller, params.into()).map(json)
+    }
+
+    fn failed(&self, error: &Error) -> Response {
+        let (title, body) = explained(error);
+        let reset = matches!(error, Error::BadRequest(_) | Error::Invalid(_)) && !self.address.query.is_empty();
+        let body = html! { (body) @if reset { a.button href=(self.address.only(&[])) { "Start over" } } };
+        Status::of(error).apply(layout::framed(self, Page::new(title, html! { .card.padded.stack.start { (body) } })))
+    }
+}
+
+/// For a caller who may see no navigation either.
+pub fn refusal(error: &Error) -> Response {
+    let (title, body) = explained(error);
+    let body = html! {
+        (body)
+        .row {
+            a.button href="/" { "Overview" }
+            @if matches!(error, Error::Forbidden(_)) { a.button href="/sign-in" { "Sign in with another key" } }
+        }
+    };
+    Status::of(error).apply(layout::bare(title, body).into_response())
+}
+
+fn explained(error: &Error) -> (&'static str, Markup) {
+    let title = match error {
+        Error::NotFound(_) => "Not found",
+        Error::Forbidden(_) | Error::Unauthenticated(_) => "Not allowed",
+        Error::Unavailable(_) => "Try again shortly",
+        Error::Internal(_) | Error::Setup(_) => {
+            tracing::error!("{error}");
+            "Something went wrong"
+        }
+        _ => "That cannot be shown",
+    };
+    (title, html! { p { (ui::sentence(&error.to_string())) } })
+}
