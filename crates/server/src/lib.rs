@@ -4,6 +4,7 @@ mod api;
 mod body;
 mod guard;
 mod otlp;
+mod pages;
 mod relay;
 pub mod routes;
 mod status;

@@ -2,11 +2,13 @@
 
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
+use runfacts_service::Service;
 use runfacts_service::access::Permission::{self, Evidence, Read};
+use runfacts_wording::Answer;
 
 use super::address::Address;
 use super::assets;
-use super::ui::{self, Icon};
+use super::ui::Icon;
 use super::visit::Visit;
 
 struct Place {
@@ -192,7 +194,13 @@ fn navigation(visit: &Visit) -> Markup {
                     }
                 }
             }
-            footer { (ui::caller(visit)) }
+            footer {
+                @if visit.caller.is_local() {
+                    "Local mode, with no keys"
+                } @else if let Ok(me) = visit.get(Service::identity) {
+                    strong { (me.text("tenant")) } br; (me.text("role")) ", " (me.text("who"))
+                }
+            }
         }
     }
 }

@@ -8,7 +8,7 @@
 //! | `visit`, `address` | A request for a page, and addresses |
 //! | `layout`, `assets` | What is around every page |
 //! | `ui` | The parts that pages are made of |
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 mod address;
 mod assets;

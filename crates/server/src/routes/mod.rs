@@ -50,6 +50,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Content", json_api::content::routes()),
         ("Uses", json_api::uses::routes()),
         ("Health", json_api::health::routes()),
+        ("Pages", crate::pages::routes()),
         ("Description", openapi::routes()),
     ]
 }

@@ -5,7 +5,6 @@ use runfacts_wording::{Phrase, Tone};
 
 use super::Icon;
 use crate::pages::address::Address;
-use crate::pages::visit::Visit;
 
 /// Longer ids are cut in lists. The button copies all of one.
 const SHORT_ID: usize = 20;
@@ -107,8 +106,4 @@ pub fn meter(share: f64, tone: Tone) -> Markup {
 /// A share as an SVG length.
 pub fn percent(share: f64) -> String {
     format!("{:.2}%", if share.is_finite() { 100.0 * share } else { 0.0 })
-}
-
-pub fn caller(visit: &Visit) -> Markup {
-    html! { @if visit.caller.is_local() { "Local mode" } }
 }
