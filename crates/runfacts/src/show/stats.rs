@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::answer::plain;
 use super::words::{self, bad, faint};
 use super::{Answer, Column, Page, Table, listed, lists, units};
+use runfacts_wording::plain;
 
 /// Each figure's title, its rank as a column, and its cell.
 type Figures = [(&'static str, u8, fn(&Value) -> String)];
