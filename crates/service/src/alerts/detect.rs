@@ -72,11 +72,7 @@ impl Scope<'_> {
                 Ok(breaches)
             }
             Watch::Objective(objective) => self.burning(objective, open),
-            Watch::Refusals { window } => {
-                let refusals = self.service.alerting.refusals(self.runs.tenant);
-                let breach = |_| Breach::certain(Cohort::new(), refusals.summary(), None);
-                Ok(refusals.grew.filter(|grew| self.last(*window).contains(grew)).map(breach).into_iter().collect())
-            }
+            Watch::Intake { sign, window } => Ok(self.signs_at_intake(*sign, *window)),
         }
     }
 

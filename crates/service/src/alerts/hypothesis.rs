@@ -54,7 +54,7 @@ impl Scope<'_> {
         let watched = match &self.rule.watch {
             Watch::Change { watched, .. } => Some(watched.metric),
             Watch::Objective(objective) => Some(objective.metric),
-            Watch::Runs { .. } | Watch::Refusals { .. } => None,
+            Watch::Runs { .. } | Watch::Intake { .. } => None,
         };
         if tallies.iter().all(|group| group.items >= MIN_SAMPLE) {
             for metric in Metric::OF_RUNS.into_iter().filter(|metric| Some(*metric) != watched) {

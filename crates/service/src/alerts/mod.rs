@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `config`, `rule`, `receiver` | What the config asks for |
 //! | `scope`, `metric` | A rule's runs, and their figures |
-//! | `detect`, `objective` | Which cohorts are in trouble |
+//! | `detect`, `objective`, `intake` | Which cohorts are in trouble |
 //! | `hypothesis` | What moved with the trouble |
 //! | `evaluate`, `alert` | An alert's life |
 //! | `deliver`, `notice` | Telling receivers |
@@ -18,6 +18,7 @@ mod deliver;
 mod detect;
 mod evaluate;
 mod hypothesis;
+mod intake;
 mod metric;
 mod notice;
 mod objective;
@@ -74,22 +75,8 @@ pub(crate) struct Alerting {
 struct Attention {
     /// When a tenant's rules are next evaluated.
     due: Nanos,
-    refusals: Refusals,
-}
-
-/// Intake's counts, as last seen.
-#[derive(Clone, Copy, Default)]
-struct Refusals {
-    requests: u64,
-    records: u64,
-    grew: Option<Nanos>,
-}
-
-impl Refusals {
-    fn summary(self) -> String {
-        let Self { requests, records, .. } = self;
-        format!("refused since the server started: requests {requests}, records {records}. `runfacts health` says why")
-    }
+    /// How much intake had lost, and how many senders were silent, when last seen.
+    losses: (u64, usize),
 }
 
 impl Alerting {
@@ -111,10 +98,6 @@ impl Alerting {
     /// Says that some of the tenant's summaries have changed.
     pub fn notice_change(&self, tenant: Tenant) {
         self.tenants.lock().entry(tenant).or_default().due = 0;
-    }
-
-    fn refusals(&self, tenant: Tenant) -> Refusals {
-        self.tenants.lock().entry(tenant).or_default().refusals
     }
 
     pub fn stop(&self) {
@@ -193,11 +176,12 @@ impl Service {
 
     /// Whether the tenant is due. A change from here on makes it due again.
     fn take_attention(&self, tenant: Tenant) -> bool {
-        let ((requests, records), now) = (self.health.refused(tenant), self.now());
+        let now = self.now();
+        let losses = self.health.losses(tenant, now, self.settings.silence);
         let mut tenants = self.alerting.tenants.lock();
         let attention = tenants.entry(tenant).or_default();
-        if (requests, records) != (attention.refusals.requests, attention.refusals.records) {
-            *attention = Attention { due: 0, refusals: Refusals { requests, records, grew: Some(now) } };
+        if losses != attention.losses {
+            *attention = Attention { due: 0, losses };
         }
         let is_due = attention.due <= now;
         if is_due {

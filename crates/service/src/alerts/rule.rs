@@ -8,12 +8,14 @@ use runfacts_model::time::{DAY, HOUR, MINUTE, parse_duration};
 use serde::Deserialize;
 use toml::Value;
 
+use super::intake::Sign;
 use super::metric::{Metric, Watched};
 use crate::config::Duration;
 use crate::read::{Params, dimensions};
 
-/// The one rule that reads intake's counts instead of runs.
-const REFUSALS: &str = "telemetry_refused";
+/// The rules that read intake's counts instead of runs.
+const SIGNS: [(&str, Sign); 3] =
+    [("telemetry_refused", Sign::Refused), ("sender_loss", Sign::LostBySenders), ("sender_silent", Sign::Silent)];
 
 /// Fewer than this say nothing about a rate.
 pub const MIN_SAMPLE: u64 = 20;
@@ -45,7 +47,8 @@ pub enum Watch {
         min_sample: u64,
     },
     Objective(Objective),
-    Refusals {
+    Intake {
+        sign: Sign,
         window: Nanos,
     },
 }
@@ -114,14 +117,17 @@ impl RuleTable {
         let length = |text: &String| parse_duration(text).filter(|length| *length >= MINUTE);
         let windows: Option<Vec<Nanos>> = self.window.iter().flat_map(texts).map(|text| length(&text)).collect();
         let windows = windows.ok_or(r#"`window` must be a minute or more, in quotes, such as "15m" or "7d""#)?;
+        let sign = SIGNS.iter().find(|(known, _)| *known == name).map(|(_, sign)| *sign);
         let (watch, cohort): (_, &[&str]) = match self.metric {
             Some(metric) => (self.change(metric, windows)?, &["agent", "task_type"]),
             None if self.worse_by.is_some() || self.min_sample.is_some() || self.evaluator.is_some() => {
                 return Err("`worse_by`, `min_sample` and `evaluator` need a `metric`".into());
             }
             None if windows.len() > 1 => return Err("only a rule with a `metric` takes several windows".into()),
-            None if name == REFUSALS && !self.filters.is_empty() => return Err("it takes no `where`".into()),
-            None if name == REFUSALS => (Watch::Refusals { window: windows.first().copied().unwrap_or(HOUR) }, &[]),
+            None if sign.is_some() && !self.filters.is_empty() => return Err("it takes no `where`".into()),
+            None if let Some(sign) = sign => {
+                (Watch::Intake { sign, window: windows.first().copied().unwrap_or(HOUR) }, &[])
+            }
             None if self.filters.is_empty() => {
                 let defaults = Vec::from_iter(Self::defaults().into_keys()).join(", ");
                 return Err(format!("a new rule needs `where` or `metric`. The default rules are {defaults}"));

@@ -5,10 +5,9 @@ use std::ops::AddAssign;
 
 use runfacts_model::time::{DAY, MINUTE};
 use runfacts_model::{Nanos, Text};
-use serde::Serialize;
 
 /// A request that was asked to retry is not lost, and neither is what a sampler left out.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Lost {
     /// Requests refused for good, each with an unknown number of records.
     pub refused_requests: u64,
@@ -33,40 +32,34 @@ impl AddAssign for Lost {
 }
 
 /// Every sign that telemetry is missing.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TelemetryLoss {
     /// In the time that was asked about.
-    #[serde(flatten)]
     pub lost: Lost,
-    /// Spans, log records and events accepted in that time.
-    pub accepted: u64,
-    /// The services that are silent now.
-    pub silent: Vec<Text>,
-    /// The reason for intake's latest refusal or rejection.
-    pub last_problem: Option<String>,
+    /// The services that are silent now, each with when it was last heard.
+    pub silent: Vec<(Text, Nanos)>,
 }
 
-/// What was lost and accepted in each minute of the last day.
+/// What was lost in each minute of the last day.
 #[derive(Default)]
-pub(super) struct Minutes(BTreeMap<Nanos, (Lost, u64)>);
+pub(super) struct Minutes {
+    lost: BTreeMap<Nanos, Lost>,
+    pub lost_in_all: u64,
+}
 
 impl Minutes {
-    pub fn add(&mut self, now: Nanos, lost: Lost, accepted: u64) {
-        let minute = self.0.entry(now / MINUTE).or_default();
-        minute.0 += lost;
-        minute.1 += accepted;
-        while let Some(oldest) = self.0.first_entry().filter(|oldest| *oldest.key() < (now - DAY) / MINUTE) {
-            oldest.remove();
+    pub fn add(&mut self, now: Nanos, lost: Lost) {
+        if lost.total() > 0 {
+            self.lost_in_all += lost.total();
+            *self.lost.entry(now / MINUTE).or_default() += lost;
+            self.lost = self.lost.split_off(&((now - DAY) / MINUTE));
         }
     }
 
     /// From the start of the minute that `time` is in.
-    pub fn since(&self, time: Nanos) -> (Lost, u64) {
-        let (mut lost, mut accepted) = (Lost::default(), 0);
-        for (_, minute) in self.0.range(time / MINUTE..) {
-            lost += minute.0;
-            accepted += minute.1;
-        }
-        (lost, accepted)
+    pub fn since(&self, time: Nanos) -> Lost {
+        let mut lost = Lost::default();
+        self.lost.range(time / MINUTE..).for_each(|(_, minute)| lost += *minute);
+        lost
     }
 }

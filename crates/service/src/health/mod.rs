@@ -102,7 +102,7 @@ impl Health {
             rejected: report.rejected + report.invalid_span_events,
             lost_by_senders: report.dropped_by_sender + lost_in_sdks,
         };
-        minutes.add(now, lost, report.accepted);
+        minutes.add(now, lost);
     }
 
     pub fn note_unfolded(&self, tenant: Tenant, problem: String) {
@@ -118,13 +118,13 @@ impl Health {
             counts.deferred_requests += 1;
         } else {
             counts.refused_requests += 1;
-            minutes.add(now, Lost { refused_requests: 1, ..Lost::default() }, 0);
+            minutes.add(now, Lost { refused_requests: 1, ..Lost::default() });
         }
     }
 
-    /// The requests and the records that were refused for good.
-    pub fn refused(&self, tenant: Tenant) -> (u64, u64) {
-        self.read(tenant, |of| (of.counts.refused_requests, of.counts.rejected))
+    /// All that was lost since the start, and how many senders are silent: what changes if an alert may be due.
+    pub fn losses(&self, tenant: Tenant, now: Nanos, silence: Nanos) -> (u64, usize) {
+        self.read(tenant, |of| (of.minutes.lost_in_all, of.senders.silent(now, silence).len()))
     }
 
     fn read<T: Default>(&self, tenant: Tenant, take: impl FnOnce(&OfTenant) -> T) -> T {
@@ -182,10 +182,9 @@ impl Service {
     /// What was lost from the minute of `since` on, a day back at most. It reads no store, and so is cheap to ask often.
     pub fn telemetry_loss(&self, tenant: Tenant, since: Nanos) -> TelemetryLoss {
         let now = self.now();
-        self.health.read(tenant, |of| {
-            let (lost, accepted) = of.minutes.since(since);
-            let silent = of.senders.silent(now, self.settings.silence);
-            TelemetryLoss { lost, accepted, silent, last_problem: of.counts.last_problem.clone() }
+        self.health.read(tenant, |of| TelemetryLoss {
+            lost: of.minutes.since(since),
+            silent: of.senders.silent(now, self.settings.silence),
         })
     }
 

@@ -143,9 +143,9 @@ impl Senders {
         self.by_service.values().map(health).collect()
     }
 
-    pub fn silent(&self, now: Nanos, silence: Nanos) -> Vec<Text> {
+    pub fn silent(&self, now: Nanos, silence: Nanos) -> Vec<(Text, Nanos)> {
         let silent = self.by_service.values().filter(|sender| sender.is_silent(now, silence));
-        silent.filter_map(|sender| sender.health.service.clone()).collect()
+        silent.filter_map(|sender| Some((sender.health.service.clone()?, sender.last_heard))).collect()
     }
 }
 

@@ -23,12 +23,19 @@ pub const NOT: &str = "!";
 
 pub(super) const OLDER_THAN: &str = "older_than";
 
+/// What LangGraph, the OpenAI Agents SDKs, smolagents and ADK raise at their limit, with and without the module.
+const STEP_LIMIT_ERRORS: &str = "error_type=GraphRecursionError,langgraph.errors.GraphRecursionError,\
+    MaxTurnsExceeded,agents.exceptions.MaxTurnsExceeded,MaxTurnsExceededError,\
+    AgentMaxStepsError,smolagents.utils.AgentMaxStepsError,\
+    LlmCallsLimitExceededError,google.adk.agents.invocation_context.LlmCallsLimitExceededError";
+
 /// Flags that hold where any of some filters does, and the items that they are about.
 const ANY_OF: &[(&str, Items, &[&str])] = &[
     ("escalated", Items::RUNS, &["outcome=needs_review", "incident=escalated"]),
     ("corrected", Items::RUNS, &["outcome=corrected", "incident=corrected"]),
     ("reversed", Items::RUNS, &["outcome=reversed", "effect=reversed"]),
     ("invalid_arguments", Items::RUNS, &["valid=false", "reason_code=INVALID_TOOL_SCHEMA"]),
+    ("step_limit", Items::RUNS, &["reason_code=MAX_STEPS", STEP_LIMIT_ERRORS]),
     ("needed_approval", Items::ACTIONS, &["decision=require_approval", "approval!=(none)"]),
 ];
 

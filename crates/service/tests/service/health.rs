@@ -41,6 +41,12 @@ fn health(world: &World) -> Value {
     json!(world.service.health(&world.admin).unwrap())
 }
 
+fn firing(world: &World, rule: &str) -> Vec<Value> {
+    world.service.evaluate_alerts().unwrap();
+    let alerts = world.ask(runfacts_service::Service::alerts, [("state", "firing")]);
+    alerts["alerts"].as_array().unwrap().iter().filter(|alert| alert["rule"] == rule).cloned().collect()
+}
+
 fn chat(run: &str, id: u64, parent: u64, model: &str, tokens: u64) -> Value {
     let usage =
         json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": model, "gen_ai.usage.input_tokens": tokens});
@@ -68,6 +74,9 @@ fn each_loss_that_a_sender_counts_is_counted_once() {
     assert!(!health.to_string().contains("example.com"));
     let lost_since = |age| world.service.telemetry_loss(Tenant::DEFAULT, world.service.now() - age).lost.total();
     assert_eq!([HOUR, 5 * MINUTE].map(lost_since), [16, 6]);
+    assert!(firing(&world, "sender_loss")[0]["summary"].as_str().unwrap().contains("15m: 16"));
+    world.wait(16 * MINUTE);
+    assert!(firing(&world, "sender_loss").is_empty());
 
     let stranger = world.key("other", Role::Viewer);
     assert_eq!(world.service.health(&stranger).unwrap().senders, []);
@@ -76,7 +85,8 @@ fn each_loss_that_a_sender_counts_is_counted_once() {
 #[test]
 fn only_a_steady_sender_falls_silent() {
     let world = World::new();
-    let silent = || world.service.telemetry_loss(Tenant::DEFAULT, 0).silent;
+    let silent =
+        || Vec::from_iter(firing(&world, "sender_silent").iter().map(|alert| alert["cohort"]["service"].clone()));
     send_from(&world, "script", &[agent("once", 0.0, json!({}))]);
     for minute in 0..=120 {
         send_from(&world, "steady", &[agent("s", 0.0, json!({}))]);
@@ -92,6 +102,8 @@ fn only_a_steady_sender_falls_silent() {
     send_from(&world, "steady", &[agent("s", 0.0, json!({}))]);
     assert_eq!(silent(), ["hourly"]);
     assert_eq!(each(&health(&world)["senders"], "silent"), json!([true, false, false]));
+    world.wait(25 * HOUR);
+    assert!(silent().is_empty());
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub const QUESTIONS: &[Question] = &[
             ("invalid_arguments", rate("runs with an invalid proposal, or that ended on one", "invalid_arguments=true")),
             ("fallback", rate("runs that called another model after a failed call", "fallback_model!=(none)")),
             ("loop", rate("runs with a tool loop or a handoff loop", "finding=tool_loop,handoff_loop")),
-            ("step_limit", rate("runs that ended with MAX_STEPS", "reason_code=MAX_STEPS")),
+            ("step_limit", rate("runs that ended with MAX_STEPS, or a framework's error for it", "step_limit=true")),
         ],
         ..Question::OF_RUNS
     },
