@@ -45,6 +45,8 @@ pub struct RunDetail<'a> {
     /// The rate in force when sampling decided on it, and how many of `span_count` are no longer in `spans`.
     pub sampling_rate: Option<f64>,
     pub thinned_spans: usize,
+    /// How many are no longer there because their retention has passed.
+    pub expired_spans: usize,
     pub budgets: Vec<Budget>,
     pub transitions: Vec<TransitionDetail<'a>>,
     /// Each before its children.
@@ -267,13 +269,17 @@ impl<'a> Folded<'a> {
         events.sort_by_key(|event| event.time());
         let mut actions: Vec<_> = run.actions.iter().map(|action| self.action_detail(&self.actions[*action])).collect();
         actions.sort_by_key(|action| action.row.action.time);
+        let spans = spans(trace);
+        let gone = run.summary.span_count as usize - spans.len();
+        let (thinned_spans, expired_spans) = if trace.closed().is_some() { (0, gone) } else { (gone, 0) };
         Some(RunDetail {
             row: RunRow::new(id, run.summary.clone()),
-            sampling_rate: trace.sampled.as_ref().map(|sampled| sampled.rate),
-            thinned_spans: trace.thinned_spans(),
+            sampling_rate: trace.sampled.as_ref().and_then(|sampled| sampled.rate),
+            thinned_spans,
+            expired_spans,
             budgets: budget::of(trace, &run.summary),
             transitions: transitions(trace),
-            spans: spans(trace),
+            spans,
             events: events.into_iter().map(|event| EventDetail::new(event.name, event.time(), event.record)).collect(),
             actions,
             retrieval_evidence: retrievals(trace),
@@ -377,12 +383,15 @@ fn spans<'a>(trace: &Trace<'a>) -> Vec<SpanDetail<'a>> {
         links.entry(link.head.span).or_default().push(Fields(Some(*link), |_| true));
     }
     let mut spans: Vec<SpanDetail<'a>> = Vec::with_capacity(trace.tree.spans.len());
-    for (at, span) in trace.tree.spans.iter().enumerate() {
+    let mut depths: Vec<Option<u32>> = vec![None; trace.tree.spans.len()];
+    for (at, span) in trace.tree.spans.iter().enumerate().filter(|(_, span)| !span.head.is(Flags::OUTLINE)) {
         let (head, kind) = (span.head, span.kind());
+        let depth = trace.tree.parent(at).and_then(|parent| depths[parent]).map_or(0, |depth| depth + 1);
+        depths[at] = Some(depth);
         spans.push(SpanDetail {
             span_id: head.span,
             parent_span_id: head.parent.present(),
-            depth: trace.tree.parent(at).map_or(0, |parent| spans[parent].depth + 1),
+            depth,
             name: span.name(),
             kind,
             span_kind: head.span_kind(),

@@ -9,7 +9,7 @@
 //! | [`Group::seeks`] | `links` | The links to other homes that must be in the group before it is folded |
 //! | [`Group::fold`] | `action`, `run`, `task` | Effects and findings; then each run; then what runs say of each other |
 //! | [`Folded`] | `detail`, `packet` | Summaries to store, whole runs and actions to show, evidence to seal |
-//! | [`Folded::decide`] | [`sampling`] | Whether a settled run keeps all its spans |
+//! | [`Folded::decide`], [`Folded::expire`] | [`sampling`] | Whether a settled run keeps all its spans; what stays when they expire |
 
 mod action;
 pub mod course;
@@ -22,6 +22,7 @@ mod run;
 pub mod sampling;
 pub mod sequence;
 mod settings;
+mod stored;
 mod task;
 mod trace;
 
@@ -96,8 +97,10 @@ impl Folded<'_> {
 
     /// One for each home of the group.
     pub fn into_summaries(self) -> Vec<Summary> {
+        let mut stored = self.stored().into_iter();
         let summarise = |(trace, run): (Trace<'_>, Option<FoldedRun<'_>>)| Summary {
             changed: 0,
+            stored: stored.next().unwrap_or_default(),
             tenant: trace.home.tenant,
             id: trace.home.id,
             links: trace.links.offers,

@@ -157,7 +157,7 @@ impl Folded<'_> {
                 Field::PolicyVersion,
                 of_action(Field::PolicyVersion).or(of_run(Field::PolicyVersion)),
             );
-            let calls = &proposed_in.models.calls;
+            let calls = proposed_in.calls_seen();
             if let Some(call) = calls[..calls.partition_point(|call| call.start() <= summary.time.0)].last() {
                 let fields = [
                     Field::Provider,

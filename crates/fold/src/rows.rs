@@ -21,7 +21,7 @@ impl<'a> Folded<'a> {
     pub fn span_rows(&self, id: TraceId, rows: &mut Vec<Row<'a>>) {
         let Some(trace) = self.position(id).map(|at| &self.traces[at]) else { return };
         let counted = trace.counted_spans();
-        rows.extend(trace.tree.spans.iter().map(|&record| Row {
+        rows.extend(trace.tree.spans.iter().filter(|span| !span.head.is(Flags::OUTLINE)).map(|&record| Row {
             record,
             trace: Some(id),
             in_run: trace.is_run,

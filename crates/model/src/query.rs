@@ -27,8 +27,6 @@ pub struct Items {
 }
 
 impl Items {
-    /// Every summary, run or not. It has no time of its own, so it is neither filtered by time nor listed.
-    pub const HOMES: Self = Self { prefix: "", time: "run.start", always: "tenant" };
     pub const RUNS: Self = Self::of_run("run.", "run.start");
     pub const MODELS: Self = Self::of_run("run.models.", "run.models.calls");
     pub const TOOLS: Self = Self::of_run("run.tools.", "run.tools.calls");
@@ -38,6 +36,8 @@ impl Items {
     pub const EVALUATIONS: Self = Self::of_run("run.evaluations.", "run.evaluations.time");
     pub const ACTIONS: Self = Self { prefix: "actions.", time: "actions.time", always: "actions.time" };
     pub const RECEIPTS: Self = Self { prefix: "receipts.", time: "receipts.time", always: "receipts.time" };
+    /// Every summary, of a run or not. Its time is in seconds.
+    pub const HOMES: Self = Self { prefix: "", time: "stored.received_s", always: "stored.received_s" };
 
     const LISTS: &[Self] = &[
         Self::MODELS,

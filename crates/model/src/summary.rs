@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Text;
 use crate::action::{Action, UnmatchedReceipt};
 use crate::id::{Home, Tenant, TraceId};
 use crate::link::Link;
@@ -24,6 +25,25 @@ pub struct Summary {
     /// Each action stands in one row: that of the run that first started it, else of the first that mentions it.
     pub actions: Vec<Action>,
     pub receipts: Vec<UnmatchedReceipt>,
+    pub stored: Stored,
+}
+
+/// What retention, holds and erasure need to know of a home without reading its records.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stored {
+    /// When the last record arrived of it, or of the run or the actions that it shares records with. In whole seconds,
+    /// which take a few bits a row.
+    pub received_s: i64,
+    /// When its last span arrived. `None` if it has none that could expire.
+    pub spans_received_s: Option<i64>,
+    pub spans: i64,
+    pub events: i64,
+    /// The people and tasks that it names, and the runs that it has records of or for, with their actors and tasks.
+    /// Its own run's are left out, so most rows have none.
+    pub names: Vec<Text>,
+    /// When those other runs began.
+    pub starts: Vec<Nanos>,
 }
 
 impl Summary {

@@ -179,6 +179,10 @@ impl Service {
 pub(crate) fn stored(outcome: Option<runfacts_store::telemetry::Result<()>>) -> Result<()> {
     let problem = match outcome {
         Some(Ok(())) => return Ok(()),
+        // The store logs this once, and not for each request.
+        Some(Err(error @ runfacts_store::telemetry::Error::LowDisk)) => {
+            return Err(Error::Unavailable(format!("{error}; retry")));
+        }
         Some(Err(error)) => error.to_string(),
         None => "the store has stopped".into(),
     };

@@ -12,7 +12,7 @@ use runfacts_fold::Folded;
 use runfacts_model::limits::LINKED_RUNS;
 use runfacts_model::query::{Condition, Items, List, Selection};
 use runfacts_model::summary::Summary;
-use runfacts_model::time::MINUTE;
+use runfacts_model::time::{MINUTE, SECOND};
 use runfacts_model::{Home, Link, Nanos, Tenant, TraceId};
 use runfacts_store::telemetry::Rewrite;
 
@@ -176,7 +176,9 @@ impl Service {
         self.health.note_unfolded(home.tenant, problem);
         let selection = Selection::all(home.tenant, Items::RUNS).with(Condition::Id("id", vec![home.id]));
         let last = self.telemetry.list(&List { selection, after: None, limit: 1 }).unwrap_or_default().pop();
-        let summary = last.map_or_else(Summary::default, |(_, summary)| Summary::clone(&summary));
+        let mut summary = last.map_or_else(Summary::default, |(_, summary)| Summary::clone(&summary));
+        // Its new records must not expire with the old.
+        summary.stored.received_s = summary.stored.received_s.max(self.now() / SECOND);
         Summary { tenant: home.tenant, id: home.id, deadline: Some(self.now() + TRY_AGAIN_AFTER), ..summary }
     }
 

@@ -24,6 +24,8 @@ pub enum Error {
     Io { path: PathBuf, source: Arc<std::io::Error> },
     #[error("the store is behind with its writing")]
     Behind,
+    #[error("the server's disk is nearly full")]
+    LowDisk,
 }
 
 /// Resolves once the batch is durable and visible to [`Telemetry::records`].
@@ -67,6 +69,15 @@ pub trait Telemetry: Send + Sync {
     /// [`settle`](Self::settle) has written out what was buffered.
     fn rewrite(&self, changes: &[Rewrite]) -> Result<usize>;
 
+    /// Takes the homes that are selected, with the records that they have, out of every answer: at once, durably, and
+    /// however many they are. A record that comes later begins the home anew. The selection is of
+    /// [`Items::HOMES`](runfacts_model::query::Items::HOMES). For the same caller and moment as [`rewrite`](Self::rewrite).
+    fn hide(&self, homes: &Selection) -> Result<()>;
+
+    /// Does a bounded part of the work of removing from disk what [`hide`](Self::hide) and [`rewrite`](Self::rewrite)
+    /// have taken out. True once no file holds any of it. For the same caller and moment.
+    fn purge(&self) -> Result<bool>;
+
     /// One page, newest first, each item with the summary that holds it.
     fn list(&self, list: &List) -> Result<Vec<(Position, Arc<Summary>)>>;
 
@@ -94,8 +105,28 @@ pub struct Rewrite {
     pub before: Arc<Summary>,
     pub after: Arc<Summary>,
     pub added: Batch,
-    /// In order. Only spans go: the events and links that they carried stay.
-    pub removed: Vec<SpanId>,
+    pub removed: Removed,
+}
+
+/// Each list is in order.
+pub enum Removed {
+    /// Only spans go: the events and links that they carried stay.
+    Spans(Vec<SpanId>),
+    /// By fingerprint. The home's earlier summaries go too, even if the list is empty.
+    Records(Vec<u128>),
+}
+
+impl Removed {
+    pub fn includes(&self, record: Record<'_>) -> bool {
+        match self {
+            Self::Spans(ids) => record.kind().is_span() && ids.binary_search(&record.head.span).is_ok(),
+            Self::Records(fingerprints) => fingerprints.binary_search(&record.fingerprint()).is_ok(),
+        }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Spans(ids) if ids.is_empty())
+    }
 }
 
 /// How far behind the store is, and how much room it has, for all tenants together.
@@ -110,6 +141,8 @@ pub struct Load {
     pub fold_lag_ms: Millis,
     pub stored_bytes: u64,
     pub disk_free_bytes: Option<u64>,
+    /// With less free, writes are refused.
+    pub disk_floor_bytes: Option<u64>,
     pub disk_bytes: Option<u64>,
 }
 

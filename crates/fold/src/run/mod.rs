@@ -103,7 +103,7 @@ fn summarise(scope: &Scope<'_, '_>) -> (Run, Option<Nanos>) {
         reason_code: last.and_then(|last| last.record.text(Field::ReasonCode)).map(Text::from),
         error_type: error_type(trace).map(Text::from),
         gaps: gaps(scope),
-        sampling: trace.sampled.as_ref().map(|sampled| sampled.sampling),
+        sampling: trace.sampled.as_ref().and_then(|sampled| sampled.sampling),
 
         run_id: text(Field::RunId),
         task_id: text(Field::TaskId),
@@ -141,7 +141,7 @@ fn summarise(scope: &Scope<'_, '_>) -> (Run, Option<Nanos>) {
 }
 
 /// From its first to its last piece of work. What others say afterwards does not stretch it.
-fn extent(trace: &Trace<'_>) -> Range<Nanos> {
+pub fn extent(trace: &Trace<'_>) -> Range<Nanos> {
     use EventName::{Approval, Evaluation, Label, Outcome, Receipt, Release, StopRequested};
     let is_work = |event: &&Event<'_>| {
         !matches!(event.name, Approval | Receipt | Outcome | Evaluation | Label | Release | StopRequested)

@@ -113,6 +113,9 @@ pub fn count_models(trace: &Trace<'_>, settings: &Settings, run: &mut Run) {
     if run.models.len() > 1 && run.models.iter().any(|usage| usage.errors > 0) {
         run.fallback_model = fallback_model(&models.calls).map(Text::from);
     }
+    if let Some((closed, _)) = trace.closed() {
+        run.fallback_model = closed.fallback_model.clone().or(run.fallback_model.take());
+    }
     for usage in &run.models {
         run.model_calls += usage.calls;
         run.input_tokens += usage.input_tokens;

@@ -46,8 +46,11 @@ pub fn of_span(span: Record<'_>, mut add: impl FnMut(Doing, Range<Nanos>)) {
 pub fn of(scope: &Scope<'_, '_>, extent: &Range<Nanos>) -> WallTime {
     let trace = scope.trace;
     let mut edges: Vec<(Nanos, Doing, i32)> = Vec::with_capacity(2 * trace.tree.spans.len());
+    // The time that expired spans covered is accounted for.
+    let (earlier, from) =
+        trace.closed().map_or(([0; 5], extent.start), |(closed, record)| (closed.time, record.head.end));
     let mut add = |doing, during: Range<Nanos>| {
-        let clamp = |time: Nanos| time.clamp(extent.start, extent.end);
+        let clamp = |time: Nanos| time.clamp(from.min(extent.end), extent.end);
         edges.extend([(clamp(during.start), doing, 1), (clamp(during.end.max(during.start)), doing, -1)]);
     };
     trace.tree.spans.iter().for_each(|span| of_span(*span, &mut add));
@@ -78,10 +81,11 @@ pub fn of(scope: &Scope<'_, '_>, extent: &Range<Nanos>) -> WallTime {
         since = time;
     }
     let sum = |kinds: &[Doing]| Millis::from_nanos(kinds.iter().map(|doing| spent[*doing as usize]).sum());
-    let queue = sum(&[Doing::QueuedAtProvider, Doing::Queued]);
-    let model = sum(&[Doing::Model, Doing::WaitingForModel]);
-    let tool = sum(&[Doing::Tool, Doing::WaitingForTool]);
-    let (retrieval, approval) = (sum(&[Doing::Retrieval]), sum(&[Doing::Approval]));
+    let [queue, model, retrieval, tool, approval] = earlier.map(Millis);
+    let queue = queue + sum(&[Doing::QueuedAtProvider, Doing::Queued]);
+    let model = model + sum(&[Doing::Model, Doing::WaitingForModel]);
+    let tool = tool + sum(&[Doing::Tool, Doing::WaitingForTool]);
+    let (retrieval, approval) = (retrieval + sum(&[Doing::Retrieval]), approval + sum(&[Doing::Approval]));
     let covered = queue + model + tool + retrieval + approval;
     let orchestration = Millis(Millis::from_nanos(extent.end - extent.start).0 - covered.0);
     WallTime { queue, model, retrieval, tool, approval, orchestration }

@@ -7,12 +7,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use runfacts_model::record::Flags;
 use runfacts_model::run::{ModelUse, Run};
 use runfacts_model::units::{Durations, Usd};
 use runfacts_model::vocabulary::{Kind, Sampling};
 use runfacts_model::{Field, Head, Nanos, Record, SpanId, Text, Value};
 use serde::{Deserialize, Serialize};
 
+use super::expiry::Closed;
 use crate::Settings;
 use crate::run::{Doing, count_models, time_of_span};
 use crate::trace::{Facts, ModelCalls, Trace, Tree};
@@ -36,6 +38,9 @@ pub struct Frozen {
     /// The cost of the model calls, what senders reported, and what rests on their word, in billionths of a dollar.
     costs: [Option<i64>; 3],
     pub lost_attributes: bool,
+    /// Once the spans have expired. The timeline is then empty, and the only marks are those of missing parents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed: Option<Closed>,
 }
 
 /// A [`ModelUse`] in whole numbers, since its own JSON is rounded for people: provider, model, counts, cost, and the
@@ -127,6 +132,7 @@ impl Frozen {
             models: spent.models.into_iter().map(Usage::freeze).collect(),
             costs: [spent.cost_usd, spent.reported_cost_usd, spent.unestimated_cost_usd].map(|cost| Some(cost?.0)),
             lost_attributes: removed.iter().any(|span| span.int(Field::Dropped) > Some(0)),
+            closed: None,
         };
         removed.sort_by_key(|span| span.head.start);
         let (began, mut last_end) = (head(trace).start, BTreeMap::new());
@@ -139,6 +145,25 @@ impl Frozen {
         Ok(frozen)
     }
 
+    /// For a run whose spans expire, all but the `outline`. `spent` has its model calls.
+    pub(super) fn closing(trace: &Trace<'_>, outline: &[Record<'_>], spent: Run, closed: Closed) -> Self {
+        let earlier = trace.thinned().map(|(frozen, _)| frozen);
+        let was_thinned = |span: &SpanId| earlier.is_some_and(|frozen| frozen.stands_for(*span));
+        let mut parents: Vec<u64> = outline.iter().map(|span| span.head.parent).filter(was_thinned).map(mark).collect();
+        parents.sort_unstable();
+        parents.dedup();
+        Self {
+            other_spans: parents,
+            staying: outline.len(),
+            models: spent.models.into_iter().map(Usage::freeze).collect(),
+            costs: [spent.cost_usd, spent.reported_cost_usd, spent.unestimated_cost_usd].map(|cost| Some(cost?.0)),
+            lost_attributes: earlier.is_some_and(|frozen| frozen.lost_attributes)
+                || trace.tree.spans.iter().any(|span| span.int(Field::Dropped) > Some(0)),
+            closed: Some(closed),
+            ..Self::default()
+        }
+    }
+
     /// Sets the costs of a run that has none yet. Gives the usage of each provider and model.
     pub(crate) fn spend(
         &self,
@@ -149,7 +174,15 @@ impl Frozen {
     }
 
     pub(crate) fn span_count(&self) -> usize {
-        self.model_spans.len() + self.other_spans.len()
+        self.closed.as_ref().map_or(self.model_spans.len() + self.other_spans.len(), |closed| closed.spans)
+    }
+
+    /// Whether a span is counted here already. `record` holds this.
+    pub(crate) fn is_repeated_by(&self, span: Record<'_>, record: Record<'_>) -> bool {
+        match self.closed {
+            Some(_) => !span.head.is(Flags::OUTLINE) && span.head.end <= record.head.end,
+            None => self.stands_for(span.head.span),
+        }
     }
 
     pub(crate) fn stands_for(&self, span: SpanId) -> bool {
@@ -157,7 +190,7 @@ impl Frozen {
     }
 
     pub(crate) fn has_late_spans(&self, trace: &Trace<'_>) -> bool {
-        trace.tree.spans.len() > self.staying
+        trace.tree.spans.len() > self.staying || self.closed.as_ref().is_some_and(|closed| closed.had_late_spans)
     }
 
     /// What the removed spans were doing, and when. `began` is the start of the record that holds this.
@@ -181,7 +214,7 @@ impl Frozen {
             let hangs_from_a_call = has(&self.model_spans, span.head.parent);
             is_in_a_call[at] =
                 !begins_new_work && tree.parent(at).map_or(hangs_from_a_call, |parent| is_in_a_call[parent]);
-            if is_in_a_call[at] || has(&self.counted, span.head.span) {
+            if is_in_a_call[at] || span.head.is(Flags::OUTLINE) || has(&self.counted, span.head.span) {
                 repeating.push(span.head.span);
             }
         }

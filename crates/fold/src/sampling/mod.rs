@@ -3,11 +3,14 @@
 //! The decision is made once and stored as one more record of the run, so every later fold gives the same word.
 
 mod decide;
+mod expiry;
 mod frozen;
 
 pub use decide::{Population, VERSIONS};
+pub(crate) use expiry::Closed;
+pub use expiry::{Expiry, Outline};
 pub(crate) use frozen::Frozen;
-use runfacts_model::record::{FieldSet, Restorer};
+use runfacts_model::record::Restorer;
 use runfacts_model::summary::Summary;
 use runfacts_model::vocabulary::{Kind, Sampling};
 use runfacts_model::{Batch, Field, Head, Home, Nanos, Record, SpanId, Value};
@@ -18,17 +21,20 @@ use crate::{Folded, Settings};
 /// What a record of the kind [`Kind::Sampling`] holds, as JSON in its `attributes`. It is part of the storage format.
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    sampling: Sampling,
-    rate: f64,
+    /// With the rate. `None` for a run whose spans expired undecided.
+    sampling: Option<Sampling>,
+    rate: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     frozen: Option<Frozen>,
 }
 
 /// A run's decision, as the fold reads it back.
 pub(crate) struct Sampled<'a> {
-    pub sampling: Sampling,
-    pub rate: f64,
+    pub sampling: Option<Sampling>,
+    pub rate: Option<f64>,
     pub frozen: Option<Frozen>,
+    /// When the first span arrived that repeats a removed one. It is stored, and so must expire in its turn.
+    pub resent: Option<Nanos>,
     /// That of a thinned run covers the time of its spans, and has the fields by which they described the run.
     pub record: Record<'a>,
 }
@@ -40,10 +46,10 @@ impl<'a> Sampled<'a> {
         // Folding on without it would quietly lose totals. The worker keeps the last summary of a fold that fails.
         let stored = serde_json::from_str(record.text(Field::Attributes).unwrap_or_default());
         let Stored { sampling, rate, frozen } = stored.expect("a sampling record is readable");
-        if let Some(frozen) = &frozen {
-            spans.retain(|span| !frozen.stands_for(span.head.span));
-        }
-        Some(Box::new(Self { sampling, rate, frozen, record }))
+        let resent = frozen.as_ref().and_then(|frozen| {
+            spans.extract_if(.., |span| frozen.is_repeated_by(*span, record)).map(|span| span.head.received).min()
+        });
+        Some(Box::new(Self { sampling, rate, frozen, resent, record }))
     }
 }
 
@@ -61,20 +67,17 @@ impl Decided {
     pub fn kept(home: Home, start: Nanos, sampling: Sampling, rate: f64) -> Self {
         let mut head = Head::new(Kind::Sampling, home.id, SpanId::NONE, start, start);
         head.tenant = home.tenant;
-        Self::new(head, Vec::new(), Vec::new(), &Stored { sampling, rate, frozen: None })
+        let stored = Stored { sampling: Some(sampling), rate: Some(rate), frozen: None };
+        Self { sampling, record: stored.into_record(head, Vec::new()), removed: Vec::new() }
     }
+}
 
+impl Stored {
     /// Every text in the record comes from records that were filtered.
-    fn new(head: Head, facts: Vec<(Field, Value<'_>)>, removed: Vec<SpanId>, stored: &Stored) -> Self {
-        let json = serde_json::to_string(stored).expect("plain data");
-        let mut entries: Vec<_> = facts.into_iter().chain([(Field::Attributes, Value::Text(&json))]).collect();
-        entries.sort_by_key(|(field, _)| *field);
-        let (labels, others): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|(field, _)| FieldSet::LABELS.contains(*field));
-        let mut restorer = Restorer::default();
-        let labels = restorer.labels(labels.into_iter());
-        restorer.push(head, labels, others.into_iter());
-        Self { sampling: stored.sampling, record: restorer.build(), removed }
+    fn into_record(self, head: Head, facts: Vec<(Field, Value<'_>)>) -> Batch {
+        let (json, mut restorer) = (serde_json::to_string(&self).expect("plain data"), Restorer::default());
+        restorer.push_unsorted(head, facts.into_iter().chain([(Field::Attributes, Value::Text(&json))]));
+        restorer.build()
     }
 }
 
@@ -111,8 +114,10 @@ impl Folded<'_> {
         }
         Some(match Frozen::of(trace, settings) {
             Ok(frozen) => {
-                let stored = Stored { sampling: Sampling::Thinned, rate: policy.rate, frozen: Some(frozen) };
-                Decided::new(frozen::head(trace), frozen::facts(trace), frozen::removed(trace), &stored)
+                let sampling = Sampling::Thinned;
+                let stored = Stored { sampling: Some(sampling), rate: Some(policy.rate), frozen: Some(frozen) };
+                let record = stored.into_record(frozen::head(trace), frozen::facts(trace));
+                Decided { sampling, record, removed: frozen::removed(trace) }
             }
             Err(sampling) => kept(sampling),
         })

@@ -23,7 +23,7 @@ pub use tree::Tree;
 use self::distinct::Distinct;
 use crate::action::steps::{self, Step};
 use crate::links::Links;
-use crate::sampling::{Frozen, Sampled};
+use crate::sampling::{Closed, Frozen, Sampled};
 use crate::settings::Settings;
 
 /// A record of the kind [`Kind::Event`], with its name read.
@@ -56,6 +56,8 @@ pub struct Trace<'a> {
     pub joined: Option<TraceId>,
     pub facts: Facts<'a>,
     pub models: ModelCalls<'a>,
+    /// Once the spans have expired, the calls that the outline shows. What they used is frozen.
+    outlined_calls: Option<Vec<Call<'a>>>,
     pub tools: Vec<Call<'a>>,
     pub ending: Ending<'a>,
     pub states: States<'a>,
@@ -89,7 +91,9 @@ pub fn gather<'a>(mut homes: Vec<(Home, Vec<Record<'a>>)>, settings: &Settings) 
             (&[from], &[to]) if !joined.contains_key(&to) => {
                 let (home, records) = (homes[from].0, std::mem::take(&mut homes[from].1));
                 let links = Links::of_records(home.tenant, &records);
-                joined.insert(from, Trace { home, links, joined: Some(homes[to].0.id), ..Trace::default() });
+                let last_received = records.iter().map(|record| record.head.received).min().unwrap_or(0);
+                let to_whom = Some(homes[to].0.id);
+                joined.insert(from, Trace { home, links, last_received, joined: to_whom, ..Trace::default() });
                 homes[to].1.extend(records.into_iter().filter(|record| record.kind() == Kind::Event));
             }
             ([_], _) => ambiguous.extend(claimants),
@@ -112,16 +116,19 @@ impl<'a> Trace<'a> {
         let (models, facts) = match thinned {
             None => (ModelCalls::of(&tree, &notes), Facts::of(&tree.spans, &events, &notes)),
             Some((frozen, record)) => {
-                // The record speaks for the spans below the root.
-                let (roots, others): (Vec<_>, _) =
-                    tree.spans.iter().copied().partition(|span| span.head.parent == SpanId::NONE);
+                // The record speaks for the spans below the root, or for all that have expired.
+                let speaks = |span: &Record<'_>| span.head.parent == SpanId::NONE && frozen.closed.is_none();
+                let (roots, others): (Vec<_>, _) = tree.spans.iter().copied().partition(speaks);
                 (
                     frozen.further_calls(&tree, &notes),
                     Facts::of(&[roots, vec![record], others].concat(), &events, &notes),
                 )
             }
         };
-        let tools = tools::executions(&tree, &models.calls);
+        let has_expired = thinned.is_some_and(|(frozen, _)| frozen.closed.is_some());
+        let outlined_calls = has_expired.then(|| ModelCalls::of(&tree, &notes).calls);
+        let calls = outlined_calls.as_ref().unwrap_or(&models.calls);
+        let tools = tools::executions(&tree, calls);
         let mut trace = Self {
             home,
             last_received,
@@ -131,13 +138,14 @@ impl<'a> Trace<'a> {
                 || thinned.is_some()
                 || events.iter().any(makes_a_run),
             facts,
-            ending: Ending::of(&tree, &models.calls, &tools),
+            ending: Ending::of(&tree, calls, &tools),
             states: States::of(&events),
             tree,
             events,
             notes,
             sampled,
             models,
+            outlined_calls,
             tools,
             ..Self::default()
         };
@@ -160,6 +168,16 @@ impl<'a> Trace<'a> {
     pub fn thinned(&self) -> Option<(&Frozen, Record<'a>)> {
         let sampled = self.sampled.as_ref()?;
         Some((sampled.frozen.as_ref()?, sampled.record))
+    }
+
+    /// What its expired spans left, if they have.
+    pub fn closed(&self) -> Option<(&Closed, Record<'a>)> {
+        self.thinned().and_then(|(frozen, record)| Some((frozen.closed.as_ref()?, record)))
+    }
+
+    /// The model calls that there are spans of, whether or not their usage is frozen. In order of start.
+    pub fn calls_seen(&self) -> &[Call<'a>] {
+        self.outlined_calls.as_ref().unwrap_or(&self.models.calls)
     }
 
     pub fn thinned_spans(&self) -> usize {

@@ -11,6 +11,7 @@ use crate::id::Tenant;
 
 /// 96 bits: no two of a trillion values are likely to collide.
 const STAND_IN_BYTES: usize = 12;
+pub(super) const STAND_IN_LENGTH: usize = 2 + 2 * STAND_IN_BYTES;
 
 /// Frameworks' own tools, whose names read like sentences.
 const BUILT_IN_NAMES: &[&str] = &[

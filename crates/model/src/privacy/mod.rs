@@ -1,12 +1,14 @@
 //! What may be kept of a text, and what stands in for the rest.
 
 mod keys;
+mod people;
 mod sensitive;
 mod shape;
 
 use smol_str::SmolStr;
 
 pub use keys::{PseudonymKey, TenantKey, hashed_at_source, is_stand_in};
+pub use people::{ERASED, people_in, people_in_json};
 pub use sensitive::{SECRET_PREFIXES, has_secret, is_sensitive};
 pub use shape::SENTENCE_WORDS;
 

@@ -93,6 +93,8 @@ impl Flags {
     pub const FROM_LOG: Self = Self(32);
     /// Entered by a person, who labelled a run or settled an effect.
     pub const PERSON: Self = Self(64);
+    /// What stays of a span that has expired, because its run's figures rest on it. It is never shown as a span.
+    pub const OUTLINE: Self = Self(128);
 }
 
 impl BitOr for Flags {

@@ -38,6 +38,14 @@ impl Restorer {
         self.batch.heads.push(Head { fields: fields | labels.0, labels: labels.1, first, ..head });
     }
 
+    /// Like [`labels`](Self::labels) and [`push`](Self::push), for entries in any order.
+    pub fn push_unsorted<'a>(&mut self, head: Head, entries: impl Iterator<Item = (Field, Value<'a>)>) {
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|(field, _)| *field);
+        let labels = self.labels(entries.extract_if(.., |(field, _)| FieldSet::LABELS.contains(*field)));
+        self.push(head, labels, entries.into_iter());
+    }
+
     pub fn build(self) -> Batch {
         self.batch
     }

@@ -124,7 +124,7 @@ impl Service {
     }
 
     fn search_telemetry(&self, tenant: Tenant, search: &mut Search<'_>) -> Result<()> {
-        let mut list = List { selection: Selection::all(tenant, Items::RUNS), after: None, limit: PAGE };
+        let mut list = List { selection: Selection::all(tenant, Items::HOMES), after: None, limit: PAGE };
         loop {
             let page = self.telemetry.list(&list)?;
             for (_, summary) in &page {

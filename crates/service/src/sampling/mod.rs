@@ -22,7 +22,7 @@ use runfacts_model::time::{DAY, HOUR, SECOND};
 use runfacts_model::vocabulary::{Sampling, Status};
 use runfacts_model::{Batch, Nanos, Tenant, TraceId};
 use runfacts_store::control::Control;
-use runfacts_store::telemetry::Rewrite;
+use runfacts_store::telemetry::{Removed, Rewrite};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::config::Duration;
@@ -172,15 +172,18 @@ impl Service {
             })?;
         }
         let change = |(before, mut decided): (Arc<Summary>, Decided)| {
-            let is_exact = || {
-                afterwards.get(&before.id) == Some(&Summary { changed: 0, ..with_sampling(&before, Sampling::Thinned) })
+            // What is stored of it changes, and nothing else may.
+            let is_exact = |thinned: &Summary| {
+                *thinned == Summary { stored: thinned.stored.clone(), ..with_sampling(&before, Sampling::Thinned) }
             };
-            if decided.sampling == Sampling::Thinned && !is_exact() {
+            let thinned = afterwards.remove(&before.id).map(|after| Summary { changed: before.changed, ..after });
+            let thinned = thinned.filter(is_exact);
+            if decided.sampling == Sampling::Thinned && thinned.is_none() {
                 let start = before.times().next().unwrap_or_default();
                 decided = Decided::kept(before.home(), start, Sampling::Inexact, policy.rate);
             }
-            let after = Arc::new(with_sampling(&before, decided.sampling));
-            Rewrite { before, after, added: decided.record, removed: decided.removed }
+            let after = Arc::new(thinned.unwrap_or_else(|| with_sampling(&before, decided.sampling)));
+            Rewrite { before, after, added: decided.record, removed: Removed::Spans(decided.removed) }
         };
         Ok(decisions.into_iter().map(change).collect())
     }

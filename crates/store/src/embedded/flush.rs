@@ -82,9 +82,12 @@ pub fn merge(
 ) -> Result<Option<Written>> {
     let mut rows: HashMap<Home, Row> = HashMap::default();
     let mut batches = Vec::new();
-    for Listed { segment, hidden } in merged {
-        let all: Vec<u32> = (0..segment.description.rows).collect();
-        for (row, summary) in (0..).zip(segment.summaries(&all)?) {
+    for Listed { segment, hidden, removed } in merged {
+        let all: Vec<u32> = (0..segment.description.rows).filter(|row| !removed.contains(*row)).collect();
+        if all.is_empty() {
+            continue;
+        }
+        for (&row, summary) in all.iter().zip(segment.summaries(&all)?) {
             // A hidden row stays if it is the only way to its records.
             if rows.get(&summary.home()).is_none_or(|known| known.hidden) {
                 rows.insert(summary.home(), Row { summary, hidden: hidden.contains(row) });
@@ -92,17 +95,17 @@ pub fn merge(
         }
         batches.push(segment.records(&all)?);
     }
-    let is_removed = |record: &Record<'_>| {
-        let change = changes.get(&record.home()).filter(|_| record.kind().is_span());
-        change.is_some_and(|change| change.removed.binary_search(&record.head.span).is_ok())
-    };
+    let is_removed =
+        |record: &Record<'_>| changes.get(&record.home()).is_some_and(|change| change.removed.includes(*record));
     let mut by_home: HashMap<Home, Vec<Record<'_>>> = HashMap::default();
     for record in batches.iter().flat_map(|batch| batch.iter()).filter(|record| !is_removed(record)) {
         by_home.entry(record.home()).or_default().push(record);
     }
     for (home, change) in changes {
-        if let Some(row) = rows.get_mut(home).filter(|row| !row.hidden) {
-            row.summary = change.after.clone();
+        let Some(row) = rows.get_mut(home) else { continue };
+        // A hidden row too, since it may say what was removed.
+        row.summary = change.after.clone();
+        if !row.hidden {
             by_home.entry(*home).or_default().extend(change.added.iter());
         }
     }
@@ -139,7 +142,8 @@ fn write(shared: &Shared, work: &mut Work, mut rows: Vec<Row>, source: Source<'_
     let links = rows
         .iter()
         .flat_map(|row| row.summary.links.iter().copied().chain([runfacts_model::Link::of_home(row.summary.home())]));
-    Ok(Some((Listed { segment: Arc::new(segment), hidden: Arc::new(hidden) }, LinkIndex::entries(id, links))))
+    let listed = Listed { segment: Arc::new(segment), hidden: Arc::new(hidden), removed: Arc::default() };
+    Ok(Some((listed, LinkIndex::entries(id, links))))
 }
 
 /// Swaps the manifest, and then what readers see. `also` changes the state in the same step.
@@ -187,5 +191,7 @@ pub fn publish<T>(
         shared.index.write().remove(|id| gone.contains(&id));
     }
     removed.iter().for_each(|listed| listed.segment.remove_when_unused());
+    work.replaced.retain(|segment| segment.strong_count() > 0);
+    work.replaced.extend(removed.iter().map(|listed| Arc::downgrade(&listed.segment)));
     Ok(result)
 }

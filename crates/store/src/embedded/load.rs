@@ -35,6 +35,7 @@ pub fn of(shared: &Shared) -> Load {
         fold_lag_ms: Millis(lag.as_micros() as i64),
         stored_bytes: files.filter_map(|file| Some(file.metadata().ok()?.len())).sum(),
         disk_free_bytes: disk.as_ref().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)),
+        disk_floor_bytes: disk.as_ref().map(|disk| super::room::floor(&shared.options, disk)),
         disk_bytes: disk.as_ref().map(|disk| disk.f_blocks.saturating_mul(disk.f_frsize)),
     }
 }

@@ -134,6 +134,15 @@ fn frame_at(bytes: &[u8]) -> Option<&[u8]> {
     (checksum(payload) == payload_checksum).then_some(payload)
 }
 
+/// Where the whole frames end.
+pub fn whole_length(content: &[u8]) -> usize {
+    let mut at = 0;
+    while let Some(payload) = frame_at(&content[at..]) {
+        at += HEADER + payload.len();
+    }
+    at
+}
+
 /// Gives where the whole frames end or, as the error, where one is whole and yet not understood.
 fn read_frames(content: &[u8], replay: &mut impl FnMut(Batch)) -> std::result::Result<usize, usize> {
     let mut at = 0;

@@ -30,16 +30,24 @@ pub struct Manifest {
 pub struct Entry {
     #[serde(flatten)]
     pub description: Description,
-    /// A Roaring bitmap in its portable format, in base64.
+    /// Each is a Roaring bitmap in its portable format, in base64.
     hidden: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    removed: Option<String>,
 }
 
 impl Entry {
     pub fn hidden(&self, folder: &Path) -> Result<RoaringBitmap> {
-        let bitmap = BASE64_STANDARD
-            .decode(&self.hidden)
-            .ok()
-            .and_then(|bytes| RoaringBitmap::deserialize_from(&bytes[..]).ok());
+        self.rows(&self.hidden, folder)
+    }
+
+    pub fn removed(&self, folder: &Path) -> Result<RoaringBitmap> {
+        self.removed.as_ref().map_or(Ok(RoaringBitmap::new()), |removed| self.rows(removed, folder))
+    }
+
+    fn rows(&self, encoded: &str, folder: &Path) -> Result<RoaringBitmap> {
+        let bitmap =
+            BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| RoaringBitmap::deserialize_from(&bytes[..]).ok());
         bitmap.ok_or_else(|| {
             damaged(&folder.join(NAME), format!("the hidden rows of segment {} cannot be read", self.description.id))
         })
@@ -48,10 +56,15 @@ impl Entry {
 
 impl Manifest {
     pub fn new<'a>(log: u64, segments: impl Iterator<Item = &'a Listed>) -> Self {
-        let entry = |listed: &Listed| {
-            let mut hidden = Vec::new();
-            listed.hidden.serialize_into(&mut hidden).expect("memory takes any bitmap");
-            Entry { description: listed.segment.description.clone(), hidden: BASE64_STANDARD.encode(hidden) }
+        let encode = |rows: &RoaringBitmap| {
+            let mut bytes = Vec::new();
+            rows.serialize_into(&mut bytes).expect("memory takes any bitmap");
+            BASE64_STANDARD.encode(bytes)
+        };
+        let entry = |listed: &Listed| Entry {
+            description: listed.segment.description.clone(),
+            hidden: encode(&listed.hidden),
+            removed: (!listed.removed.is_empty()).then(|| encode(&listed.removed)),
         };
         Self { format: FORMAT, log, segments: segments.map(entry).collect() }
     }

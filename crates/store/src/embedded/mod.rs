@@ -9,9 +9,11 @@
 //! - Every acknowledged record is in a log file from the manifest's `log` on, or in a segment that it lists.
 //! - A segment has a summary row for each home that it has records of. That row is how the records are found.
 //! - A home has one row that is not hidden: in `pending` or in one segment.
+//! - A removed row is hidden too, and its records are given to nobody and copied nowhere.
 //! - Replaying the log marks its homes as changed, so a crash costs a fold and nothing else.
 
 mod buffer;
+pub mod copy;
 mod files;
 mod flush;
 mod link_index;
@@ -20,7 +22,9 @@ mod log;
 mod manifest;
 mod open;
 mod pending;
+mod removal;
 mod rewrite;
+mod room;
 mod scan;
 mod segment;
 mod writer;
@@ -28,7 +32,7 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -57,11 +61,18 @@ pub struct Options {
     pub buffer_age: Duration,
     /// Memory for decoded columns and file metadata.
     pub cache_bytes: u64,
+    /// With less free room than this, batches are refused. By default it depends on the disk's size.
+    pub disk_floor_bytes: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { buffer_bytes: 24 << 20, buffer_age: Duration::from_secs(600), cache_bytes: 192 << 20 }
+        Self {
+            buffer_bytes: 24 << 20,
+            buffer_age: Duration::from_secs(600),
+            cache_bytes: 192 << 20,
+            disk_floor_bytes: None,
+        }
     }
 }
 
@@ -109,6 +120,8 @@ struct Listed {
     segment: Arc<Segment>,
     /// Summary rows that a newer one has replaced.
     hidden: Arc<RoaringBitmap>,
+    /// Those of the hidden rows whose records are to leave the disk.
+    removed: Arc<RoaringBitmap>,
 }
 
 /// The fold worker's own state.
@@ -119,6 +132,8 @@ struct Work {
     covered: Option<Arc<Frozen>>,
     manifest_log: u64,
     next_segment: u64,
+    /// Segments that have left the manifest, and whose files stay for as long as a reader has them.
+    replaced: Vec<Weak<Segment>>,
     deadlines: BTreeSet<(Nanos, Home)>,
     deadline_of: HashMap<Home, Nanos>,
 }
@@ -132,6 +147,16 @@ impl Work {
             self.deadline_of.insert(home, deadline);
             self.deadlines.insert((deadline, home));
         }
+    }
+}
+
+impl State {
+    /// The manifest says which rows are hidden, so before it is written the newer row of each must be one that a
+    /// crash cannot lose.
+    fn survives_a_crash(&self) -> bool {
+        let is_in_log =
+            |home| self.active.contains(home) || self.frozen.iter().any(|frozen| frozen.buffer.contains(home));
+        self.pending.summaries().all(|summary| is_in_log(summary.home()))
     }
 }
 
@@ -185,7 +210,8 @@ impl Telemetry for Embedded {
         };
         for (listed, positions) in candidates {
             let position: HashMap<Home, usize> = positions.into_iter().map(|at| (homes[at], at)).collect();
-            let rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
+            let mut rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
+            rows.retain(|row| !listed.removed.contains(*row));
             let batch = listed.segment.records(&rows)?;
             for (row, record) in batch.iter().enumerate() {
                 records.homes[position[&record.home()]].1.push((records.batches.len() as u32, row as u32));
@@ -306,6 +332,14 @@ impl Telemetry for Embedded {
 
     fn rewrite(&self, changes: &[Rewrite]) -> Result<usize> {
         rewrite::rewrite(&self.shared, &mut self.work.lock(), changes)
+    }
+
+    fn hide(&self, homes: &Selection) -> Result<()> {
+        removal::hide(&self.shared, &mut self.work.lock(), homes)
+    }
+
+    fn purge(&self) -> Result<bool> {
+        removal::purge(&self.shared, &mut self.work.lock())
     }
 
     fn list(&self, list: &List) -> Result<Vec<(Position, Arc<Summary>)>> {

@@ -40,7 +40,8 @@ impl Embedded {
         for entries in manifest.segments.chunks(LOADED_TOGETHER) {
             let load = |entry: &manifest::Entry| {
                 let segment = Arc::new(Segment::new(folder, entry.description.clone(), cache.clone()));
-                let listed = Listed { segment, hidden: Arc::new(entry.hidden(folder)?) };
+                let (hidden, removed) = (Arc::new(entry.hidden(folder)?), Arc::new(entry.removed(folder)?));
+                let listed = Listed { segment, hidden, removed };
                 listed.segment.check_present()?;
                 Ok((listed.segment.index_entries()?, listed.segment.deadlines(&listed.hidden)?, listed))
             };
@@ -93,7 +94,7 @@ fn read_or_create_manifest(folder: &Path) -> Result<Manifest> {
 }
 
 /// Removes what a crash left of a flush or a compaction. Gives the highest segment id that was in use.
-fn remove_unlisted(folder: &Path, manifest: &Manifest) -> Result<u64> {
+pub fn remove_unlisted(folder: &Path, manifest: &Manifest) -> Result<u64> {
     let mut highest = 0;
     for (number, suffix) in files::numbered(folder)? {
         let is_unlisted = match suffix.as_str() {

@@ -9,15 +9,12 @@ use super::{Listed, Shared, Work, flush};
 use crate::telemetry::{Result, Rewrite};
 
 /// Nothing is folded meanwhile. One home may need more, and gets them.
-const SEGMENTS_AT_ONCE: usize = 4;
+pub const SEGMENTS_AT_ONCE: usize = 4;
 
 pub fn rewrite(shared: &Shared, work: &mut Work, changes: &[Rewrite]) -> Result<usize> {
     let candidates = {
         let state = shared.state.read();
-        // The manifest says which rows are hidden, so the newer row of each must be one that a crash cannot lose.
-        let is_in_log =
-            |home| state.active.contains(home) || state.frozen.iter().any(|frozen| frozen.buffer.contains(home));
-        if !state.pending.summaries().all(|summary| is_in_log(summary.home())) {
+        if !state.survives_a_crash() {
             return Ok(0);
         }
         shared.candidates(&state, changes.iter().map(|change| Link::of_home(change.before.home())))
@@ -27,14 +24,15 @@ pub fn rewrite(shared: &Shared, work: &mut Work, changes: &[Rewrite]) -> Result<
     let mut found: Vec<(bool, Vec<&Listed>)> = vec![(false, Vec::new()); changes.len()];
     for (listed, positions) in &candidates {
         let position: HashMap<Home, usize> = positions.iter().map(|at| (changes[*at].before.home(), *at)).collect();
-        let rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
+        let mut rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
+        rows.retain(|row| !listed.removed.contains(*row));
         if rows.is_empty() {
             continue;
         }
         for (row, summary) in rows.iter().zip(listed.segment.summaries(&rows)?) {
             let (at, is_shown) = (position[&summary.home()], !listed.hidden.contains(*row));
             found[at].0 |= is_shown && summary == changes[at].before;
-            found[at].1.extend((is_shown || !changes[at].removed.is_empty()).then_some(listed));
+            found[at].1.extend((is_shown || !changes[at].removed.is_nothing()).then_some(listed));
         }
     }
 
@@ -57,5 +55,6 @@ pub fn rewrite(shared: &Shared, work: &mut Work, changes: &[Rewrite]) -> Result<
         written.extend(again);
     }
     flush::publish(shared, work, work.manifest_log, written, &replaced, |_| ())?;
+    chosen.iter().for_each(|(home, change)| work.set_deadline(*home, change.after.deadline));
     Ok(chosen.len())
 }

@@ -8,6 +8,7 @@ use runfacts_model::Batch;
 use tokio::sync::oneshot;
 
 use super::log::Log;
+use super::room::Room;
 use super::{Frozen, Shared};
 use crate::telemetry::{Error, Result};
 
@@ -30,14 +31,14 @@ pub enum Request {
 }
 
 pub fn run(shared: &Shared, mut log: Log, requests: &mpsc::Receiver<Request>) {
-    let mut next = requests.recv().ok();
+    let (mut next, mut disk) = (requests.recv().ok(), Room::default());
     while let Some(request) = next.take() {
         match request {
             Request::Stop => return,
             Request::Freeze(done) => _ = done.send(freeze(shared, &mut log, Duration::ZERO)),
             Request::Append(batch, done) => {
                 let (mut size, mut group) = (batch.size(), vec![(batch, done)]);
-                let room = make_room(shared, &mut log);
+                let room = disk.check(shared).and_then(|()| make_room(shared, &mut log));
                 // Without room, all who wait are refused at once.
                 while next.is_none() && (size < GROUP_BYTES || room.is_err()) {
                     match requests.try_recv() {
@@ -50,6 +51,7 @@ pub fn run(shared: &Shared, mut log: Log, requests: &mpsc::Receiver<Request>) {
                     }
                 }
                 let (began, is_shared) = (Instant::now(), group.len() > 1);
+                disk.take(size);
                 commit(shared, &mut log, group, room);
                 if is_shared && next.is_none() && size < GROUP_BYTES {
                     std::thread::sleep(SYNC_EVERY.saturating_sub(began.elapsed()));

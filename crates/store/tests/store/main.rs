@@ -1,4 +1,5 @@
 mod damage;
 mod model;
+mod removal;
 mod rewrite;
 mod support;

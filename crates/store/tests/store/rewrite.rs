@@ -6,7 +6,7 @@ use runfacts_model::query::{Items, List, Selection};
 use runfacts_model::summary::Summary;
 use runfacts_model::{SpanId, Tenant};
 use runfacts_store::embedded::Embedded;
-use runfacts_store::telemetry::{Rewrite, Telemetry};
+use runfacts_store::telemetry::{Removed, Rewrite, Telemetry};
 
 use crate::support::*;
 
@@ -31,7 +31,12 @@ fn prepared(store: &Embedded) -> Rewrite {
     let before = summaries(store).remove(0);
     let mut after = Summary::clone(&before);
     after.run.as_mut().unwrap().agent = Some("changed".into());
-    Rewrite { before, after: Arc::new(after), added: batch(0, &[(1, 8)]), removed: vec![SpanId(2), SpanId(4)] }
+    Rewrite {
+        before,
+        after: Arc::new(after),
+        added: batch(0, &[(1, 8)]),
+        removed: Removed::Spans(vec![SpanId(2), SpanId(4)]),
+    }
 }
 
 #[test]

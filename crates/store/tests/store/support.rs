@@ -14,7 +14,10 @@ use runfacts_store::embedded::{Embedded, Options};
 use runfacts_store::telemetry::{Result, Telemetry};
 
 pub fn open(folder: &Path) -> Result<Embedded> {
-    Embedded::open(folder, Options { buffer_bytes: 8 << 20, buffer_age: Duration::MAX, cache_bytes: 1 << 20 })
+    Embedded::open(
+        folder,
+        Options { buffer_bytes: 8 << 20, buffer_age: Duration::MAX, cache_bytes: 1 << 20, ..Options::default() },
+    )
 }
 
 pub fn home(tenant: u32, trace: u8) -> Home {

@@ -13,8 +13,8 @@ use super::select::View;
 use crate::telemetry::{Columns, Part, Result};
 
 pub fn parts(mut tables: Vec<Table>, selection: &Selection, columns: &[Column]) -> Vec<Part<'static>> {
-    tables.retain(|table| table.overlaps(&selection.time));
-    tables.sort_by_key(Table::times);
+    tables.retain(|table| table.overlaps(selection));
+    tables.sort_by_key(|table| table.times(Items::RUNS));
     let asked = Arc::new((selection.clone(), columns.to_vec()));
     let part = |table: Table| -> Part<'static> {
         let asked = asked.clone();

@@ -18,15 +18,16 @@ struct Found {
 }
 
 pub fn list(mut tables: Vec<Table>, list: &List) -> Result<Vec<(Position, Arc<Summary>)>> {
+    let items = list.selection.items;
     tables.retain(|table| {
-        table.overlaps(&list.selection.time) && list.after.is_none_or(|after| table.times().0 <= after.time)
+        table.overlaps(&list.selection) && list.after.is_none_or(|after| table.times(items).0 <= after.time)
     });
-    tables.sort_by_key(|table| Reverse(table.times().1));
+    tables.sort_by_key(|table| Reverse(table.times(items).1));
 
     let mut found: Vec<Found> = Vec::new();
     for (at, table) in tables.iter().enumerate() {
         let least = found.last().filter(|_| found.len() == list.limit).map(|last| last.position.time);
-        if least.is_some_and(|least| table.times().1 < least) {
+        if least.is_some_and(|least| table.times(items).1 < least) {
             break;
         }
         found.extend(newest(table, list)?.into_iter().map(|(position, row)| Found { position, table: at, row }));

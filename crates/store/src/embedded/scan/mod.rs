@@ -8,16 +8,15 @@ mod measure;
 mod select;
 mod totals;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 pub use columns::parts;
 pub use leaf::Leaf;
 pub use list::list;
-use runfacts_model::Nanos;
-use runfacts_model::query::Column;
+use runfacts_model::query::{Column, Items, Selection};
 use runfacts_model::summary::Summary;
+use runfacts_model::{Nanos, TraceId};
 pub use totals::totals;
 
 use super::Listed;
@@ -52,16 +51,27 @@ impl Table {
     }
 
     /// The least and the greatest time that an item may have.
-    fn times(&self) -> (Nanos, Nanos) {
+    fn times(&self, items: Items) -> (Nanos, Nanos) {
         match self {
+            _ if items == Items::HOMES => (Nanos::MIN, Nanos::MAX - 1),
             Self::Segment(listed) => listed.segment.description.times,
             Self::Pending(chunk) => chunk.times(),
         }
     }
 
-    fn overlaps(&self, time: &Range<Nanos>) -> bool {
-        let (least, greatest) = self.times();
+    fn overlaps(&self, Selection { items, time, .. }: &Selection) -> bool {
+        let (least, greatest) = self.times(*items);
         least < time.end && time.start <= greatest
+    }
+
+    /// The rows, with their ids, that a selection of homes means.
+    pub fn selected_homes(&self, homes: &Selection) -> Result<Vec<(u32, TraceId)>> {
+        let selected = select::View::new(self, Items::HOMES)?.select(homes)?;
+        if !selected.contains(&true) {
+            return Ok(Vec::new());
+        }
+        let ids = self.leaf("id")?;
+        Ok((0..).zip(ids.ids().iter().copied()).filter(|(row, _)| selected[*row as usize]).collect())
     }
 
     /// `rows` are in ascending order.

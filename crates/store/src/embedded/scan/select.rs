@@ -73,7 +73,7 @@ impl<'a> View<'a> {
         self.table.hidden().for_each(|row| rows[row as usize] = false);
         let mut selected = if rows.contains(&false) { self.spread(rows) } else { vec![true; self.len()] };
 
-        let (least, greatest) = self.table.times();
+        let (least, greatest) = self.table.times(self.items);
         let in_time = (least < selection.time.start || greatest >= selection.time.end)
             .then(|| Condition::Within(self.items.time, selection.time.clone()));
         let exists = self.shape.has_nulls().then_some(Condition::Present(self.items.always));

@@ -13,7 +13,7 @@ use super::select::View;
 use crate::telemetry::Result;
 
 pub fn totals(mut tables: Vec<Table>, totals: &Totals) -> Result<Vec<Group>> {
-    tables.retain(|table| table.overlaps(&totals.selection.time));
+    tables.retain(|table| table.overlaps(&totals.selection));
     let add = |mut groups: HashMap<Key, Group>, more: Vec<Group>| {
         for group in more {
             match groups.entry(group.key.clone()) {

@@ -53,7 +53,8 @@ pub fn encode(rows: &[Row], record_counts: &[u32]) -> parquet::errors::Result<Ve
             .iter()
             .rfind(|part| !matches!(part.as_str(), "list" | "element"))
             .map_or("", String::as_str);
-        let is_id = name == "actor" || ["_id", "_ids", "_keys"].iter().any(|ending| name.ends_with(ending));
+        let is_id =
+            matches!(name, "actor" | "names") || ["_id", "_ids", "_keys"].iter().any(|ending| name.ends_with(ending));
         let (encoding, is_compressed) = match column.physical_type() {
             Type::BYTE_ARRAY if name == "id" => (Some(Encoding::DELTA_LENGTH_BYTE_ARRAY), false),
             Type::BYTE_ARRAY if is_id => (Some(Encoding::DELTA_LENGTH_BYTE_ARRAY), true),

@@ -1,0 +1,79 @@
+//! What retention, holds and erasure need to know of each home.
+//!
+//! A receipt, an outcome or a later step may be filed apart from its run. Its home then bears the run's names and time
+//! of receipt, so that the two are held, erased and expired together.
+
+use runfacts_model::record::{FieldSet, Flags};
+use runfacts_model::summary::Stored;
+use runfacts_model::time::SECOND;
+use runfacts_model::{Field, Record, Text, privacy};
+
+use crate::Folded;
+use crate::trace::Trace;
+
+/// The runs of one action that each of its homes names. An id that senders reuse may tie thousands together.
+const RUNS_NAMED: usize = 16;
+
+impl Folded<'_> {
+    /// In the order of the traces.
+    pub(crate) fn stored(&self) -> Vec<Stored> {
+        let mut all: Vec<Stored> = self.traces.iter().map(own).collect();
+        let mut tie = |home: usize, to: usize| {
+            let Some(run) = self.runs[to].as_ref().filter(|_| home != to) else { return };
+            let (run, id) = (&run.summary, Text::from(self.traces[to].home.id.to_string()));
+            all[home].names.extend([Some(id), run.actor.clone(), run.task_id.clone()].into_iter().flatten());
+            all[home].starts.push(run.start.0);
+            all[to].received_s = all[to].received_s.max(all[home].received_s);
+        };
+        let mut ties = Vec::new();
+        for action in self.actions.iter().filter(|action| action.traces.len() > 1) {
+            let runs = action.traces.iter().filter(|at| self.runs[**at].is_some()).take(RUNS_NAMED);
+            ties.extend(runs.flat_map(|run| action.traces.iter().map(|home| (*home, *run))));
+        }
+        for (at, (trace, run)) in self.traces.iter().zip(&self.runs).enumerate() {
+            ties.extend(trace.joined.and_then(|id| self.position(id)).map(|to| (at, to)));
+            let adopted = run.iter().flat_map(|run| &run.adopted);
+            ties.extend(adopted.filter_map(|event| Some((self.position(event.record.head.trace)?, at))));
+        }
+        ties.iter().for_each(|(home, to)| tie(*home, *to));
+        ties.iter().for_each(|(home, to)| all[*home].received_s = all[*home].received_s.max(all[*to].received_s));
+
+        for (stored, run) in all.iter_mut().zip(&self.runs).filter(|(stored, _)| !stored.names.is_empty()) {
+            let own = run.as_ref().map_or([None; 2], |run| [run.summary.actor.as_ref(), run.summary.task_id.as_ref()]);
+            stored.names.retain(|name| !own.contains(&Some(name)));
+            stored.names.sort_unstable();
+            stored.names.dedup();
+            stored.starts.sort_unstable();
+            stored.starts.dedup();
+        }
+        all
+    }
+}
+
+fn own(trace: &Trace<'_>) -> Stored {
+    const NAMING: FieldSet =
+        FieldSet::of(&[Field::Actor, Field::Approver, Field::By, Field::TaskId, Field::Attributes]);
+    let of_run = |field| trace.facts.text(field).filter(|_| trace.is_run);
+    let (known, mut names) = ([of_run(Field::Actor), of_run(Field::TaskId)], Vec::<Text>::new());
+    let mut note = |record: Record<'_>| {
+        for name in privacy::people_in(record).chain(record.text(Field::TaskId)) {
+            if !known.contains(&Some(name)) && names.last().is_none_or(|last| last != name) {
+                names.push(name.into());
+            }
+        }
+    };
+    trace.records().filter(|record| !(record.fields() & NAMING).is_empty()).for_each(&mut note);
+
+    let (mut spans, mut spans_received) = (0, trace.sampled.as_ref().and_then(|sampled| sampled.resent));
+    for span in trace.tree.spans.iter().filter(|span| !span.head.is(Flags::OUTLINE)) {
+        (spans, spans_received) = (spans + 1, spans_received.max(Some(span.head.received)));
+    }
+    Stored {
+        received_s: trace.last_received.div_euclid(SECOND),
+        spans_received_s: spans_received.map(|received| received.div_euclid(SECOND)),
+        spans,
+        events: trace.events.len() as i64,
+        names,
+        starts: Vec::new(),
+    }
+}
