@@ -86,6 +86,9 @@ impl Intake {
     ) -> Result<(Batch, Report), Refusal> {
         match encoding {
             Encoding::Protobuf => otlp::read(&self.rules, signal, body, builder, harvest),
+            Encoding::Json if harvest.is_some() && signal == Signal::Logs => {
+                otlp::read(&self.rules, signal, &wire::json::whole_to_protobuf(signal, body)?, builder, harvest)
+            }
             Encoding::Json => {
                 otlp::read(&self.rules, signal, &wire::json::to_protobuf(signal, body)?, builder, harvest)
             }

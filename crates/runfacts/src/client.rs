@@ -69,7 +69,12 @@ impl Client {
 
     /// Gives the answer whatever its status. `path` is from the server's root.
     pub fn send(&self, path: &str, content_type: &str, body: &[u8]) -> Result<Response<Vec<u8>>> {
-        self.read(self.authorized(self.agent.post(self.url(path))).content_type(content_type).send(body))
+        self.send_with(path, &[("content-type", content_type)], body)
+    }
+
+    pub fn send_with(&self, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Response<Vec<u8>>> {
+        let request = self.authorized(self.agent.post(self.url(path)));
+        self.read(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send(body))
     }
 
     pub fn url(&self, path: &str) -> String {

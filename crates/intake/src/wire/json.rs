@@ -12,7 +12,17 @@ use super::protobuf::{Wire, Writer};
 use super::schema::{Message, Type};
 use crate::{Refusal, Signal};
 
+/// Leaves out the fields that no record is made from.
 pub fn to_protobuf(signal: Signal, json: &[u8]) -> Result<Vec<u8>, Refusal> {
+    rewrite(signal, json, false)
+}
+
+/// With log bodies and the other fields that hold text: for the content lane, and for canaries.
+pub fn whole_to_protobuf(signal: Signal, json: &[u8]) -> Result<Vec<u8>, Refusal> {
+    rewrite(signal, json, true)
+}
+
+fn rewrite(signal: Signal, json: &[u8], is_whole: bool) -> Result<Vec<u8>, Refusal> {
     let json = super::without_byte_order_mark(json);
     let mut out = Writer(Vec::with_capacity(json.len() / 2));
     if json.trim_ascii().is_empty() {
@@ -22,8 +32,14 @@ pub fn to_protobuf(signal: Signal, json: &[u8]) -> Result<Vec<u8>, Refusal> {
     let mut parser = serde_json::Deserializer::from_slice(json);
     // The parser's own limit counts brackets, and would refuse values that SDKs allow.
     parser.disable_recursion_limit();
-    let request =
-        Target { out: &mut out, number: 0, kind: Type::One(Message::Request(signal)), levels: 0, too_deep: &too_deep };
+    let request = Target {
+        out: &mut out,
+        number: 0,
+        kind: Type::One(Message::Request(signal)),
+        levels: 0,
+        too_deep: &too_deep,
+        is_whole,
+    };
     match parser.deserialize_map(request).and_then(|()| parser.end()) {
         Ok(()) => Ok(out.0),
         Err(_) if too_deep.get() => Err(Refusal::TooDeep),
@@ -50,6 +66,7 @@ struct Target<'w> {
     /// Arrays and maps around it, within an attribute value.
     levels: usize,
     too_deep: &'w Cell<bool>,
+    is_whole: bool,
 }
 
 impl<'de> DeserializeSeed<'de> for Target<'_> {
@@ -110,11 +127,12 @@ impl<'de> Visitor<'de> for Target<'_> {
             self.too_deep.set(true);
             return Err(de::Error::custom("too deep"));
         }
+        let Self { too_deep, is_whole, .. } = self;
         let mut write = |out: &mut Writer| {
-            while let Some(field) = members.next_key_seed(FieldOf(message))? {
+            while let Some(field) = members.next_key_seed(FieldOf(message, is_whole))? {
                 match field {
                     Some((number, kind)) => {
-                        members.next_value_seed(Target { out, number, kind, levels, too_deep: self.too_deep })?;
+                        members.next_value_seed(Target { out, number, kind, levels, too_deep, is_whole })?;
                     }
                     None => _ = members.next_value::<IgnoredAny>()?,
                 }
@@ -142,8 +160,8 @@ fn scalar(kind: Type, text: &str) -> Option<Wire<'static>> {
     })
 }
 
-/// Looks a member's name up in a message.
-struct FieldOf(Message);
+/// Looks a member's name up in a message, with or without its fields of text.
+struct FieldOf(Message, bool);
 
 impl<'de> DeserializeSeed<'de> for FieldOf {
     type Value = Option<(u32, Type)>;
@@ -167,6 +185,8 @@ impl Visitor<'_> for FieldOf {
         };
         let fields = self.0.fields();
         let field = fields.iter().find(|field| field.0.as_bytes() == name);
-        Ok(field.or_else(|| fields.iter().find(|field| in_snake_case(field.0))).map(|field| (field.1, field.2)))
+        let more = if self.1 { self.0.text_fields() } else { &[] };
+        let other = || fields.iter().chain(more).find(|field| field.0.as_bytes() == name || in_snake_case(field.0));
+        Ok(field.or_else(other).map(|field| (field.1, field.2)))
     }
 }

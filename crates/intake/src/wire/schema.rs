@@ -69,6 +69,20 @@ const POINT_START: (&str, u32, Type) = ("startTimeUnixNano", 2, Type::Fixed64);
 const POINT_TIME: (&str, u32, Type) = ("timeUnixNano", 3, Type::Fixed64);
 
 impl Message {
+    /// Those that hold text and that no record is made from.
+    pub fn text_fields(self) -> &'static [(&'static str, u32, Type)] {
+        use Message::*;
+        use Type::*;
+        match self {
+            Scope => &[("attributes", 3, Many(KeyValue))],
+            SpanLink => &[("attributes", 4, Many(KeyValue))],
+            Status => &[("message", 2, Text)],
+            LogRecord => &[("severityText", 3, Text), ("body", 5, One(AnyValue))],
+            Metric => &[("description", 2, Text)],
+            _ => &[],
+        }
+    }
+
     pub fn fields(self) -> &'static [(&'static str, u32, Type)] {
         use Message::*;
         use Type::*;

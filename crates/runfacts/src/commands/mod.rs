@@ -5,6 +5,7 @@ mod alerts;
 mod ask;
 mod audit;
 mod compare;
+mod content;
 mod demo;
 mod evidence;
 mod health;
@@ -12,11 +13,13 @@ mod import;
 mod installation;
 mod judge;
 mod key;
+mod privacy;
 mod questions;
 mod relay;
 mod runs;
 mod serve;
 mod sql;
+mod uses;
 
 use std::process::ExitCode;
 
@@ -80,6 +83,17 @@ pub enum Command {
     Sampling(health::Report),
     /// Serve a made-up week of agent traffic from a scratch folder, and say where to look
     Demo(demo::Args),
+    /// Capture named content for a short time under a grant, and read it
+    #[command(subcommand)]
+    Content(content::Command),
+    /// Test that no text is kept, or search everything stored for one
+    #[command(subcommand)]
+    Privacy(privacy::Command),
+    /// Show or change the purposes for which data may be exported
+    Uses(uses::Uses),
+    /// Review evaluation cases, and export those that were accepted
+    #[command(subcommand)]
+    Review(uses::Review),
     /// List the audit log, or verify it
     Audit(audit::Args),
     /// Make, list, rotate and revoke keys
@@ -135,6 +149,10 @@ impl Command {
             Self::Doctor(args) => args.run("/doctor", show::doctor::page)?,
             Self::Sampling(args) => args.run("/sampling", show::sampling::page)?,
             Self::Demo(args) => demo::run(args)?,
+            Self::Content(command) => content::run(command)?,
+            Self::Privacy(command) => return privacy::run(command),
+            Self::Uses(args) => args.run()?,
+            Self::Review(command) => command.run()?,
             Self::Audit(args) => return audit::run(args),
             Self::Key(command) => key::run(command)?,
             Self::Evidence(command) => return evidence::run(command),

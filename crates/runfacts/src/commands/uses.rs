@@ -102,7 +102,8 @@ pub struct Decide {
 
 impl Decide {
     fn post(self, verb: &str) -> Result<()> {
-        let (path, decision) = (format!("/review/{}/{verb}", segment(&self.run)), NewDecision { reason_code: self.reason_code });
+        let (path, decision) =
+            (format!("/review/{}/{verb}", segment(&self.run)), NewDecision { reason_code: self.reason_code });
         self.ask.print(&self.ask.client().post(&path, &decision)?, |page, case| {
             page.line(format_args!("Run {} is {}", case.text("run"), case.text("state")));
             page.fact("Reasons", case.get_text("reasons"));
@@ -110,8 +111,12 @@ impl Decide {
     }
 }
 
-const QUEUE: Listing =
-    Listing { path: "/review", field: "cases", rows: show::uses::CASES, none_yet: |_| "No cases wait for review.".into() };
+const QUEUE: Listing = Listing {
+    path: "/review",
+    field: "cases",
+    rows: show::uses::CASES,
+    none_yet: |_| "No cases wait for review.".into(),
+};
 
 impl Review {
     pub fn run(self) -> Result<()> {

@@ -22,7 +22,8 @@ pub fn grant(page: &mut Page, grant: &Value) {
     page.line(format_args!("{}  {state}", style(format!("Grant {}", grant.text("id"))).bold()));
     page.fact("Purpose", grant.get_text("purpose"));
     page.fact("Fields", grant.get_text("fields"));
-    let scope = [("task type", "task_type"), ("agent", "agent"), ("service", "service"), ("environment", "environment")];
+    let scope =
+        [("task type", "task_type"), ("agent", "agent"), ("service", "service"), ("environment", "environment")];
     page.fact("Of", listed(scope.map(|(name, field)| grant.named(name, field))));
     let sample = grant.number("sample").filter(|share| *share < 1.0);
     page.fact("Sample", sample.map(|share| format!("{} of runs", units::percent(share, 1.0))));
@@ -63,7 +64,9 @@ pub fn values(page: &mut Page, content: &Value) {
         let text = value.text("text");
         let json = serde_json::from_str::<Value>(&text).ok().filter(|json| json.is_object() || json.is_array());
         // The margin keeps a line of the text from passing for one of ours.
-        json.map_or(text, |json| format!("{json:#}")).lines().for_each(|line| page.line(format_args!("│ {}", inert(line))));
+        json.map_or(text, |json| format!("{json:#}"))
+            .lines()
+            .for_each(|line| page.line(format_args!("│ {}", inert(line))));
         if value.is("cut") {
             page.line(words::faint("The rest was over the limit, and was not kept"));
         }
@@ -72,6 +75,7 @@ pub fn values(page: &mut Page, content: &Value) {
 
 /// A sender's text must not be able to drive the terminal.
 fn inert(line: &str) -> String {
-    let is_active = |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_active =
+        |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     line.chars().map(|c| if is_active(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
 }

@@ -3,11 +3,13 @@
 pub mod action;
 pub mod alerts;
 pub mod compare;
+pub mod content;
 pub mod doctor;
 mod event;
 pub mod health;
 pub mod lists;
 mod page;
+pub mod privacy;
 pub mod questions;
 pub mod rows;
 pub mod run;
@@ -16,6 +18,7 @@ mod spans;
 pub mod stats;
 mod table;
 pub mod task;
+pub mod uses;
 mod words;
 
 pub use page::Page;

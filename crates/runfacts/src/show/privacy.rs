@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Answer, Column, Page, Table, listed, units, words};
 
 pub fn test(page: &mut Page, report: &Value) {
-    let mut routes = Table::new([Column::text("ROUTE", 0), Column::figure("CANARIES", 0), Column::figure("RECORDS", 1)]);
+    let mut routes =
+        Table::new([Column::text("ROUTE", 0), Column::figure("CANARIES", 0), Column::figure("RECORDS", 1)]);
     for route in report.items("routes") {
         routes.row([route.text("route"), units::count(route.count("canaries")), units::count(route.count("records"))]);
     }
@@ -58,8 +59,8 @@ fn matches(page: &mut Page, heading: &str, matches: &[Value]) {
         return;
     }
     page.heading(heading);
-    let mut table =
-        Table::new([Column::text("STORE", 0), Column::text("FIELD", 0), Column::figure("TIMES", 0)]).with_notes("IN RUNS SUCH AS");
+    let mut table = Table::new([Column::text("STORE", 0), Column::text("FIELD", 0), Column::figure("TIMES", 0)])
+        .with_notes("IN RUNS SUCH AS");
     matches.iter().for_each(|found| table.row(["store", "field", "count", "runs"].map(|field| found.text(field))));
     table.write(page);
 }

@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod commands;
+mod content;
 mod demo;
 mod evidence;
 mod exporters;

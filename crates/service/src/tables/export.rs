@@ -4,12 +4,14 @@ use std::io::Write;
 
 use runfacts_model::query::Items;
 use runfacts_sql::output::Writer;
+use serde_json::json;
 
 use super::catalogue::{TABLES, Table};
 use super::scan::Scope;
 use super::turns::Turn;
 use super::{Format, take_format};
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::read::Params;
 use crate::{Caller, Error, Result, Service};
 
@@ -37,17 +39,20 @@ impl Service {
         let purpose =
             purpose.ok_or_else(|| Error::BadRequest("an export names its `purpose`, such as operations".into()))?;
         let items = if table.name == "actions" { Items::ACTIONS } else { Items::RUNS };
+        // A filter's value may be a person's id, so only its name is audited.
+        let filters = Vec::from_iter(params.0.iter().map(|(name, _)| name.clone()));
         let scope = self.scope(caller, items, &purpose, params)?;
         let turn = self.tables.exports.take(tenant)?;
+        let details = json!({"table": table.name, "purpose": purpose, "format": format.name(), "filters": filters});
+        self.audit(caller, Act::Export, details)?;
         Ok(Export { format, service: self, table, scope, limit, _turn: turn })
     }
 
     /// What the filters of `items` choose, of what the tenant allows for the purpose.
     pub(super) fn scope(&self, caller: &Caller, items: Items, purpose: &str, params: Params) -> Result<Scope> {
-        let _ = purpose;
+        let of_runs = self.permit_use(caller, purpose)?;
         let selection = self.selection(caller, items, params)?;
-        let mut scope =
-            Scope { tenant: selection.tenant, time: selection.time, of_runs: Vec::new(), of_actions: Vec::new() };
+        let mut scope = Scope { tenant: selection.tenant, time: selection.time, of_runs, of_actions: Vec::new() };
         if items == Items::ACTIONS { &mut scope.of_actions } else { &mut scope.of_runs }.extend(selection.conditions);
         Ok(scope)
     }

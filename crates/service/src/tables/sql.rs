@@ -13,7 +13,9 @@ use super::catalogue::TABLES;
 use super::examples::{EXAMPLES, Example};
 use super::{Format, take_format};
 use crate::access::Permission;
+use crate::audit::Act;
 use crate::read::Params;
+use crate::uses::OPERATIONS;
 use crate::{Caller, Error, Result, Service, config};
 
 /// The hidden command of this binary that calls [`run_engine`](super::run_engine).
@@ -90,8 +92,14 @@ impl Service {
         }
         let format = take_format(&mut params)?;
         let purpose = params.take("purpose", "a name", |name| Some(name.to_owned()))?;
-        let scope = self.scope(caller, Items::RUNS, purpose.as_deref().unwrap_or("operations"), params)?;
+        let purpose = purpose.as_deref().unwrap_or(OPERATIONS);
+        let scope = self.scope(caller, Items::RUNS, purpose, params)?;
         let _turn = self.tables.queries.take(tenant)?;
+        // A query that makes a file, or serves another purpose, is an export by another name.
+        if format != Format::Json || !purpose.eq_ignore_ascii_case(OPERATIONS) {
+            let details = serde_json::json!({"table": "sql", "purpose": purpose, "format": format.name()});
+            self.audit(caller, Act::Export, details)?;
+        }
 
         let tables: Vec<_> = TABLES
             .iter()

@@ -90,7 +90,7 @@ impl Service {
     /// The accepted cases, as they may leave.
     pub fn export_cases(&self, caller: &Caller, params: Params) -> Result<CasePage> {
         let ReviewPage { cases, next } = self.cases(caller, Verdict::Accepted, params)?;
-        self.audit(caller, Act::Export, json!({"what": "cases", "purpose": EVALUATION, "rows": cases.len()}))?;
+        self.audit(caller, Act::Export, json!({"table": "cases", "purpose": EVALUATION, "rows": cases.len()}))?;
         Ok(CasePage { cases: cases.into_iter().map(|queued| queued.case).collect(), next })
     }
 

@@ -11,16 +11,16 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Gives the scenario's runs and its `expected.json`.
-fn replay(world: &World, scenario: &Path) -> (Vec<Value>, Value) {
+pub fn replay(world: &World, scenario: &Path) -> (Vec<Value>, Value) {
     for file in fs::read_dir(scenario).unwrap().map(|entry| entry.unwrap().path()) {
-        let [_, signal, encoding, "gz"] =
-            file.file_name().unwrap().to_str().unwrap().split('.').collect::<Vec<_>>()[..]
-        else {
-            continue;
-        };
+        let name: Vec<&str> = file.file_name().unwrap().to_str().unwrap().split('.').collect();
+        let [_, signal @ ("traces" | "logs"), encoding, ..] = name[..] else { continue };
         let signal = if signal == "logs" { Signal::Logs } else { Signal::Traces };
         let encoding = if encoding == "json" { Encoding::Json } else { Encoding::Protobuf };
-        let body = Compression::Gzip.decompress(&fs::read(&file).unwrap(), |_| Ok::<(), Refusal>(())).unwrap();
+        let mut body = fs::read(&file).unwrap();
+        if name.ends_with(&["gz"]) {
+            body = Compression::Gzip.decompress(&body, |_| Ok::<(), Refusal>(())).unwrap();
+        }
         assert_eq!(world.ingest(world.admin, Payload::Otlp(signal, encoding), &body).unwrap().problem, None);
     }
     let truth: Value = serde_json::from_slice(&fs::read(scenario.join("expected.json")).unwrap()).unwrap();
@@ -28,7 +28,7 @@ fn replay(world: &World, scenario: &Path) -> (Vec<Value>, Value) {
     (truth["trace_ids"].as_array().unwrap().iter().map(|id| world.run(id.as_str().unwrap())).collect(), truth)
 }
 
-fn corpus() -> std::path::PathBuf {
+pub fn corpus() -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/corpus")
 }
 

@@ -41,7 +41,9 @@ impl Canaries {
         let sentence = format!("Please tell {word} that the refund is late.");
         match shape {
             Shape::Sentence => sentence,
-            Shape::Json => json!([{"role": "user", "content": sentence, "id": sentence, "metadata": {"text": word}}]).to_string(),
+            Shape::Json => {
+                json!([{"role": "user", "content": sentence, "id": sentence, "metadata": {"text": word}}]).to_string()
+            }
             Shape::Email => format!("{word}@example.com"),
             Shape::Secret => format!("sk-proj-A1{word}"),
             Shape::Name => word,

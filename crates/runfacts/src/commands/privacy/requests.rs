@@ -24,7 +24,10 @@ fn keys(allowed: &[String]) -> Vec<Key> {
         is_read: rule.read,
     });
     let own = allowed.iter().map(|name| Key { name: name.clone(), holds_names: true, is_read: false });
-    known.chain(own).chain([Key { name: "app.not_in_the_allowlist".into(), holds_names: false, is_read: false }]).collect()
+    known
+        .chain(own)
+        .chain([Key { name: "app.not_in_the_allowlist".into(), holds_names: false, is_read: false }])
+        .collect()
 }
 
 fn keeps_names(field: Field) -> bool {
@@ -146,7 +149,8 @@ impl Requests<'_> {
         let own = self.canaries.put("metric name", shape, false);
         let metric = |name: &str| {
             let mut put = |key: &str, holds_names| self.canaries.put(key, shape, holds_names);
-            let attributes = [pair("error.type", &put("error.type", true)), pair("note", &put("metric attribute", false))];
+            let attributes =
+                [pair("error.type", &put("error.type", true)), pair("note", &put("metric attribute", false))];
             let point = json!({"timeUnixNano": self.now, "asInt": 1, "attributes": attributes});
             json!({"name": name, "description": put("metric description", false), "sum": {"dataPoints": [point]}})
         };

@@ -34,7 +34,9 @@ enum Route {
 impl Route {
     fn all() -> impl Iterator<Item = Self> {
         let signals = [Signal::Traces, Signal::Logs, Signal::Metrics].into_iter();
-        signals.flat_map(|signal| [Self::Protobuf(signal), Self::Json(signal), Self::Grpc(signal)]).chain([Self::Events])
+        signals
+            .flat_map(|signal| [Self::Protobuf(signal), Self::Json(signal), Self::Grpc(signal)])
+            .chain([Self::Events])
     }
 
     fn name(self) -> String {
@@ -109,7 +111,8 @@ pub fn run(client: &Client) -> Result<Value> {
                 kept.entry((false, "an invalid event".into(), Shape::Sentence)).or_default().insert("reply".into());
             }
         }
-        for (canary, places) in report.kept.into_iter().filter_map(|(at, places)| Some((canaries.all.get(at)?, places))) {
+        for (canary, places) in report.kept.into_iter().filter_map(|(at, places)| Some((canaries.all.get(at)?, places)))
+        {
             kept.entry((canary.may_be_kept, canary.key.clone(), canary.shape)).or_default().extend(places);
         }
         routes.push(json!({"route": route.name(), "canaries": canaries.all.len() - first, "records": report.records}));
@@ -117,7 +120,9 @@ pub fn run(client: &Client) -> Result<Value> {
 
     let listed = |by_design: bool| {
         let these = kept.iter().filter(|((may_be_kept, ..), _)| *may_be_kept == by_design);
-        Vec::from_iter(these.map(|((_, key, shape), places)| json!({"sent_in": key, "shape": shape, "kept_in": places})))
+        Vec::from_iter(
+            these.map(|((_, key, shape), places)| json!({"sent_in": key, "shape": shape, "kept_in": places})),
+        )
     };
     let scan: Value = client.post("/privacy/scan", &ScanQuestion { text: marker })?;
     let grants: Value = client.get("/content/grants", &[])?;
