@@ -49,6 +49,8 @@ pub const SOURCES: &[Source] = &[
         ],
         messages: &["gen_ai.choice"],
     },
+    // Mastra has the answer on the step around the call.
+    Source { field: Output, on: |kind| kind == Kind::Other, keys: &["mastra.model_step.output"], messages: &[] },
     Source {
         field: SystemInstructions,
         on: |kind| is_model_call(kind) || kind.is_agent(),

@@ -63,7 +63,7 @@ fn the_field_reference_is_current() {
             .unwrap();
     }
     page += "\n## Kept only under a content grant\n\nA [grant](../content.md) keeps these scrubbed, encrypted and apart from the records. Of several keys on one span, the first listed is taken. `document` also takes the text of each document of a retrieval span.\n\n| Field | Holds | Keys | Log records and span events |\n|---|---|---|---|\n";
-    for source in SOURCES {
+    for source in SOURCES.chunk_by(|a, b| a.field == b.field).map(|of_field| &of_field[0]) {
         let (keys, messages) = (quoted(source.keys, ", "), quoted(source.messages, ", "));
         writeln!(page, "| `{}` | {} | {keys} | {messages} |", source.field, source.field.about()).unwrap();
     }

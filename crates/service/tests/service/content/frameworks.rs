@@ -39,6 +39,8 @@ fn each_framework_gives_each_field() {
         let has = |field: &str, canary: &str| texts.get(field).is_some_and(|text| text.contains(canary));
         let was_sent = |canary: &str| truth["canaries"].as_array().unwrap().contains(&json!(canary));
         let any = |count: &str| runs.iter().any(|run| run[count].as_i64() > Some(0));
+        // With its current conventions, ADK puts neither arguments nor results on a tool's span.
+        let has_tool_content = any("tool_executions") && !scenario.parent().unwrap().ends_with("py-google-adk");
         for (claim, holds) in [
             ("input", has("input", "CANARY-user-message") || !was_sent("CANARY-user-message")),
             ("output", has("output", "CANARY-model-answer") || !was_sent("CANARY-model-answer")),
@@ -48,10 +50,10 @@ fn each_framework_gives_each_field() {
                     || has("input", "CANARY-system")
                     || !was_sent("CANARY-system-prompt"),
             ),
-            ("arguments", texts.contains_key("tool_arguments") || !any("tool_executions")),
+            ("arguments", texts.contains_key("tool_arguments") || !has_tool_content),
             (
                 "result",
-                has("tool_result", "CANARY-tool-result") || !any("tool_executions") || !was_sent("CANARY-tool-result"),
+                has("tool_result", "CANARY-tool-result") || !has_tool_content || !was_sent("CANARY-tool-result"),
             ),
             ("document", has("document", "CANARY-doc") || !any("documents")),
             ("no echo", !has("output", "CANARY-user-message") && !has("output", "CANARY-system")),
