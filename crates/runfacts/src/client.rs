@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Response, StatusCode};
+
+use crate::exit::Exit;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -95,7 +97,8 @@ impl Client {
             format!("cannot reach runfacts at {url}. Start it with `runfacts serve`, or give --url")
         })?;
         if reply.status() == StatusCode::UNAUTHORIZED && self.server.api_key.is_none() {
-            bail!("{url} needs a key: give --api-key, or set RUNFACTS_API_KEY. `runfacts key create` makes one");
+            let advice = "give --api-key, or set RUNFACTS_API_KEY. `runfacts key create` makes one";
+            return Err(Exit::Refused.because(format!("{url} needs a key: {advice}")));
         }
         let (head, mut body) = reply.into_parts();
         Ok(Response::from_parts(head, body.with_config().limit(u64::MAX).read_to_vec()?))
@@ -108,9 +111,12 @@ impl Client {
             return serde_json::from_slice(body).with_context(|| format!("{url} did not answer as runfacts does"));
         }
         let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-        Err(answer["error"]["message"]
-            .as_str()
-            .map_or_else(|| anyhow!("{url} answered {}", reply.status()), |message| anyhow!("{message}")))
+        Err(match (Exit::of_status(reply.status().as_u16()), answer["error"]["message"].as_str()) {
+            (exit, Some(message)) => exit.because(message),
+            // A proxy may refuse or be unable to reach it, but only runfacts can say what runfacts lacks.
+            (exit @ (Exit::Refused | Exit::Unreachable), None) => exit.because(format!("{url} answered {}", reply.status())),
+            (_, None) => anyhow!("{url} answered {}, which is not as runfacts does. Check --url", reply.status()),
+        })
     }
 }
 

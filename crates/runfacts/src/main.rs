@@ -2,12 +2,13 @@
 
 mod client;
 mod commands;
+mod exit;
 mod memory;
 mod show;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Observability for AI agents: what they did, without what they said.
 #[derive(Parser)]
@@ -18,7 +19,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let matches = commands::help::grouped(Cli::command()).get_matches();
+    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command.run() {
         Ok(code) => code,
         // The reader of a pipe, such as `head`, has what it wanted.
         Err(error)
@@ -30,7 +32,7 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            exit::Exit::of(&error).into()
         }
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod body;
 mod guard;
+pub mod mcp;
 mod otlp;
 mod pages;
 mod relay;

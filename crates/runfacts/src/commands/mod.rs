@@ -9,7 +9,11 @@ mod content;
 mod demo;
 mod evidence;
 mod health;
+pub mod help;
 mod import;
+mod investigate;
+mod mcp;
+mod tail;
 mod installation;
 mod judge;
 mod key;
@@ -35,6 +39,20 @@ pub enum Command {
     Relay(relay::Args),
     /// Send files of telemetry or events to a server
     Import(import::Args),
+    /// Show what needs attention now, and success, cost and p95 over time
+    Overview(investigate::Overview),
+    /// Find a run, task, conversation, action, transaction or person by any id
+    Search(investigate::Search),
+    /// Answer the incident drill for one task, on one screen
+    Drill(investigate::Drill),
+    /// Print new and changed runs as they come
+    Tail(tail::Args),
+    /// Show which tools and agents follow which
+    Map(investigate::Map),
+    /// Serve read-only tools to a coding agent, over MCP on stdio
+    Mcp(crate::client::Server),
+    /// Print a script that completes these commands in a shell
+    Completions(help::Completions),
     /// List runs, newest first
     Runs(runs::List),
     /// Show one run: its status, cost, findings, spans and actions
@@ -125,6 +143,13 @@ impl Command {
             Self::Serve(args) => serve::run(args)?,
             Self::Relay(args) => relay::run(args)?,
             Self::Import(args) => return import::run(args),
+            Self::Overview(args) => args.run()?,
+            Self::Search(args) => args.run()?,
+            Self::Drill(args) => args.run()?,
+            Self::Tail(args) => tail::run(args)?,
+            Self::Map(args) => args.run()?,
+            Self::Mcp(server) => mcp::run(server)?,
+            Self::Completions(args) => args.run()?,
             Self::Runs(args) => args.run()?,
             Self::Run(args) => args.run()?,
             Self::Actions(args) => args.run()?,

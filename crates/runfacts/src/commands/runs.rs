@@ -9,7 +9,7 @@ use crate::show::{self, Answer};
 
 const RUNS: Listing = Listing { path: "/runs", field: "runs", rows: show::lists::RUNS, none_yet: no_runs_yet };
 
-fn no_runs_yet(client: &Client) -> String {
+pub fn no_runs_yet(client: &Client) -> String {
     let url = client.url("");
     format!(
         "No runs yet. Point an agent's OpenTelemetry exporter here:\n    export OTEL_EXPORTER_OTLP_ENDPOINT={url}\n\

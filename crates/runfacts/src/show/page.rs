@@ -59,6 +59,10 @@ impl Page {
         }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn print(self) -> anyhow::Result<()> {
         Ok(std::io::stdout().write_all(self.text.as_bytes())?)
     }

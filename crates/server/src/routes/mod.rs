@@ -51,6 +51,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Uses", json_api::uses::routes()),
         ("Health", json_api::health::routes()),
         ("Pages", crate::pages::routes()),
+        ("MCP", crate::mcp::http::routes()),
         ("Description", openapi::routes()),
     ]
 }

@@ -38,6 +38,7 @@ impl Ticket {
             .actor(&self.customer)
             .conversation_id(self.id.replace("ticket", "chat"))
             .trigger(world.pick(&["chat", "chat", "email"]))
+            .reference(self.id.replace("ticket", "message"))
             .account_tier(world.pick(&["free", "free", "plus", "business"]))
             .queue_ms(world.number(5..400))
             .policy_version(POLICY)

@@ -16,7 +16,8 @@ pub fn describe(url: &str, tasks: u32, took: Duration, incidents: &[Incident]) -
         "
 A week of a shop's agents is ready: {tasks} made-up tasks, loaded in {seconds:.1} s. More keep coming.
 In another terminal:
-{export}  runfacts runs
+{export}  runfacts overview
+  runfacts runs
   runfacts alerts
 
 A worse release: since {release}, the refund agent's order look-ups time out
@@ -35,7 +36,8 @@ A retrieval regression: since index {index}, the help agent often finds nothing 
     if let Some(Incident { run, action: Some(action), .. }) = incidents.first() {
         text += &format!(
             "
-The first of these as signed evidence, and in the API:
+The first of these on one screen, as signed evidence, and in the API:
+  runfacts drill {run}
   runfacts evidence export --action {action}
   {url}/api/v1/runs/{run}
 "

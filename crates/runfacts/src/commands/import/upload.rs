@@ -13,6 +13,7 @@ use runfacts_service::ingest::Payload;
 use super::tally::Tally;
 use super::{Part, Stop};
 use crate::client::Client;
+use crate::exit::Exit;
 
 /// Large enough that the server's sync costs little for each record, and far below its limits.
 const REQUEST_BYTES: usize = 2 << 20;
@@ -62,7 +63,10 @@ impl Uploads {
 /// Fails before any file is read if the server is not there, or the key may not send.
 pub fn check_server(client: &Client) -> Result<()> {
     match post(client, Payload::Otlp(Signal::Traces, Encoding::Protobuf), &[])? {
-        Verdict::Refused { message, .. } => bail!("{} answered: {message}", client.url("")),
+        Verdict::Refused { status, message } => {
+            let exit = if matches!(status, 401 | 403) { Exit::Refused } else { Exit::Failed };
+            Err(exit.because(format!("{} answered: {message}", client.url(""))))
+        }
         _ => Ok(()),
     }
 }

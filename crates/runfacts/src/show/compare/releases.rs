@@ -36,12 +36,7 @@ pub fn page(page: &mut Page, answer: &Value) {
 }
 
 fn comparison(release: &Value) -> Option<String> {
-    let quoted = |field| {
-        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "._-+/:@".contains(c));
-        release
-            .get_text(field)
-            .map(|text| if is_plain(&text) { text } else { format!("'{}'", text.replace('\'', r"'\''")) })
-    };
+    let quoted = |field| release.get_text(field).map(|text| crate::show::search::quoted(&text));
     let component = release.get_text("component")?;
     let flags = ["agent", "service", "environment"].map(|name| Some(format!(" --{name} {}", quoted(name)?)));
     let flags: String = flags.into_iter().flatten().collect();

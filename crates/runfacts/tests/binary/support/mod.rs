@@ -50,10 +50,10 @@ impl Ran {
         serde_json::from_str(&self.ok()).unwrap()
     }
 
-    /// Standard error, of a command that must have exited with 1.
+    /// Standard error, of a command that must have failed without a crash.
     #[track_caller]
     pub fn failed(self) -> String {
-        assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
+        assert!(matches!(self.code, Some(1..=6)), "{}{}", self.stdout, self.stderr);
         self.stderr
     }
 }
