@@ -1,4 +1,4 @@
-"""A real server for each test. RUNFACTS names the binary."""
+"""A real server, empty or with the demo's data. RUNFACTS names the binary."""
 
 import json
 import os
@@ -18,12 +18,18 @@ def free_port():
 
 
 class Server:
-    def __init__(self, home):
+    def __init__(self, home, demo=False):
         self.data = home / "data"
         self.port, self.grpc_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         listen = ["--listen", f"127.0.0.1:{self.port}", "--grpc-listen", f"127.0.0.1:{self.grpc_port}"]
-        self.process = subprocess.Popen([os.environ["RUNFACTS"], "serve", "--data", self.data, *listen])
+        command = ["demo"] if demo else ["serve", "--data", self.data]
+        self.process = subprocess.Popen(
+            [os.environ["RUNFACTS"], *command, *listen],
+            stdout=subprocess.PIPE if demo else None,
+            env={**os.environ, "TMPDIR": str(home)},
+            text=True,
+        )
 
     def wait_until_ready(self):
         deadline = time.monotonic() + 30
@@ -56,3 +62,15 @@ def server(tmp_path):
     finally:
         server.process.kill()
         server.process.wait()
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """One for all the tests of a file, once its week is loaded."""
+    server = Server(tmp_path_factory.mktemp("demo"), demo=True)
+    try:
+        assert any(line.startswith("Ctrl-C") for line in server.process.stdout), "the demo ended"
+        yield server
+    finally:
+        server.process.kill()
+        server.process.communicate()

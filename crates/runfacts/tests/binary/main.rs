@@ -8,6 +8,7 @@ mod demo;
 mod evidence;
 mod exporters;
 mod import;
+mod investigate;
 mod limits;
 mod otlp;
 mod relay;
