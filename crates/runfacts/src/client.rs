@@ -114,7 +114,9 @@ impl Client {
         Err(match (Exit::of_status(reply.status().as_u16()), answer["error"]["message"].as_str()) {
             (exit, Some(message)) => exit.because(message),
             // A proxy may refuse or be unable to reach it, but only runfacts can say what runfacts lacks.
-            (exit @ (Exit::Refused | Exit::Unreachable), None) => exit.because(format!("{url} answered {}", reply.status())),
+            (exit @ (Exit::Refused | Exit::Unreachable), None) => {
+                exit.because(format!("{url} answered {}", reply.status()))
+            }
             (_, None) => anyhow!("{url} answered {}, which is not as runfacts does. Check --url", reply.status()),
         })
     }

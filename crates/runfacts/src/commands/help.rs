@@ -35,7 +35,8 @@ pub fn grouped(command: Command) -> Command {
 
     let mut list = String::new();
     for (title, names) in GROUPS.iter().copied().chain([("Other", &others[..])]) {
-        let members: Vec<_> = names.iter().filter_map(|name| shown.iter().find(|one| one.get_name() == *name)).collect();
+        let members: Vec<_> =
+            names.iter().filter_map(|name| shown.iter().find(|one| one.get_name() == *name)).collect();
         if !members.is_empty() {
             _ = writeln!(list, "{header}{title}:{header:#}");
         }
@@ -61,7 +62,12 @@ impl Completions {
     pub fn run(self) -> anyhow::Result<()> {
         // The generator panics if its writer fails, as a closed pipe does.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut <crate::Cli as clap::CommandFactory>::command(), "runfacts", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut <crate::Cli as clap::CommandFactory>::command(),
+            "runfacts",
+            &mut script,
+        );
         Ok(std::io::stdout().write_all(&script)?)
     }
 }

@@ -113,7 +113,13 @@ pub fn serve(
 }
 
 pub fn start_logging() {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    use tracing::level_filters::LevelFilter;
+    use tracing_subscriber::prelude::*;
+    // The MCP library logs every request, and quotes what clients send.
+    let levels = tracing_subscriber::filter::Targets::new()
+        .with_default(LevelFilter::INFO)
+        .with_target("rmcp", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(levels).init();
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {

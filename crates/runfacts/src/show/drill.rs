@@ -18,7 +18,9 @@ const QUESTIONS: &[Question] = &[
     ("Release", "release", |drill| drill.items("releases").iter().rev().map(release).collect()),
     ("Evidence", "evidence", |drill| drill.items("evidence").iter().rev().map(retrieval).collect()),
     ("Models", "models_and_tools", |drill| vec![calls(&drill["models"])]),
-    ("Tools", "", |drill| vec![Some(calls(&drill["tools"])).filter(|calls| !calls.is_empty()).unwrap_or("none".into())]),
+    ("Tools", "", |drill| {
+        vec![Some(calls(&drill["tools"])).filter(|calls| !calls.is_empty()).unwrap_or("none".into())]
+    }),
     ("Controls", "policy_and_approval", |drill| of_actions(drill, "decision", controls)),
     ("Side effect", "side_effect", |drill| of_actions(drill, "", effect)),
     ("Response", "response", |drill| vec![response(&drill["response"])]),
@@ -81,7 +83,10 @@ fn request(drill: &Value) -> Vec<String> {
 fn release(release: &Value) -> String {
     let versioned = |what: &str| {
         let parts = [release.get_text(what), release.get_text(&format!("{what}_version"))];
-        parts.iter().any(Option::is_some).then(|| Vec::from_iter([Some(what.into())].into_iter().chain(parts).flatten()).join(" "))
+        parts
+            .iter()
+            .any(Option::is_some)
+            .then(|| Vec::from_iter([Some(what.into())].into_iter().chain(parts).flatten()).join(" "))
     };
     let parts = ["agent", "service", "graph", "harness", "prompt", "policy", "index"].map(versioned);
     listed(parts.into_iter().chain([release.named("in", "environment")]))
@@ -147,7 +152,10 @@ fn effect(one: &Value) -> String {
         Some(action::verdict(one) + &says(one, "confirmed_by")),
         action::amount(one),
         one.named("at", "system"),
-        one.named(if one.items("transaction_ids").len() > 1 { "transactions" } else { "transaction" }, "transaction_ids"),
+        one.named(
+            if one.items("transaction_ids").len() > 1 { "transactions" } else { "transaction" },
+            "transaction_ids",
+        ),
         (one.count("attempt_count") > 1.0).then(|| units::plural(one.count("attempt_count"), "attempt")),
         one.named("action", "action_id"),
         Some(words::findings(one)),
@@ -165,9 +173,11 @@ fn outcome(drill: &Value) -> Vec<String> {
         let counts_not = (event["origin"] == "model").then(|| "a model's word, which counts for nothing".into());
         listed([Some(word), Some(when), event.named("from", "source"), event.get_text("reason_code"), counts_not])
     };
-    let score = |one: &Value| Some(format!("{} {}", one.text("evaluator"), one.get_text("score").or(one.get_text("label"))?));
+    let score =
+        |one: &Value| Some(format!("{} {}", one.text("evaluator"), one.get_text("score").or(one.get_text("label"))?));
     let scores = drill.items("evaluations").iter().rev().take(SHOWN).map(score);
-    let judged = listed([drill.named("labelled", "incidents"), drill.get_text("root_causes")].into_iter().chain(scores));
+    let judged =
+        listed([drill.named("labelled", "incidents"), drill.get_text("root_causes")].into_iter().chain(scores));
     drill.items("outcomes").iter().rev().map(outcome).chain([judged]).collect()
 }
 

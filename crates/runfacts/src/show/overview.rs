@@ -28,7 +28,8 @@ pub fn page(page: &mut Page, overview: &Value) {
         let (count, is_of_runs) = (concern.count("count"), concern.items("actions").is_empty());
         let colour = if is_of_runs { warning } else { bad };
         page.line(format_args!("\n{}: {}", concern.text("title"), colour(units::count(count))));
-        let (list, items) = if is_of_runs { (RUNS, concern.items("runs")) } else { (ACTIONS, concern.items("actions")) };
+        let (list, items) =
+            if is_of_runs { (RUNS, concern.items("runs")) } else { (ACTIONS, concern.items("actions")) };
         list.of(&items[..items.len().min(SHOWN)]).indented().write(page);
         if count > SHOWN as f64 {
             page.line(format_args!("  {} {}", faint("All of them:"), command_for(&concern.text("list"))));
@@ -80,7 +81,8 @@ fn trend(page: &mut Page, trend: &Value, releases: &[Value]) {
         page.line(format_args!("  {}  {}", faint("Releases    "), String::from_iter(periods.iter().map(mark))));
     }
     for release in changes.iter().take(SHOWN) {
-        let change = format!("{} {} → {}", release.text("component"), release.text("previous"), release.text("version"));
+        let change =
+            format!("{} {} → {}", release.text("component"), release.text("previous"), release.text("version"));
         let owner = release.get_text("agent").or(release.get_text("service"));
         page.fact("", listed([Some(units::short_time(&release.text("time"))), owner, Some(change)]));
     }

@@ -40,7 +40,10 @@ async fn serve(router: Router, request: Request) -> Response {
         .disable_allowed_hosts()
         .enforce_origin_validation();
     let tools = move || Ok(Tools::new(api.clone()));
-    StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config).handle(request).await.map(Body::new)
+    StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config)
+        .handle(request)
+        .await
+        .map(Body::new)
 }
 
 /// Goes through the route table with the caller's key, as a request from outside would.

@@ -138,8 +138,11 @@ fn without_repeats(mut run: Value) -> Value {
     };
     run["events"] = items(&mut run["events"]).filter(is_news).map(Value::take).collect();
     items(&mut run["actions"]).for_each(|action| action["events"] = Value::Null);
-    run["failed_spans"] = items(&mut run["spans"]).filter(|span| span["error"] == true).map(|span| span.clone()).collect();
-    items(&mut run["spans"]).filter_map(Value::as_object_mut).for_each(|span| span.retain(|name, _| OF_SPAN.contains(&&**name)));
+    run["failed_spans"] =
+        items(&mut run["spans"]).filter(|span| span["error"] == true).map(|span| span.clone()).collect();
+    items(&mut run["spans"])
+        .filter_map(Value::as_object_mut)
+        .for_each(|span| span.retain(|name, _| OF_SPAN.contains(&&**name)));
     for repeated in ["tool_calls", "states"] {
         run[repeated] = Value::Null;
     }

@@ -85,8 +85,10 @@ fn document() -> Value {
 
 fn operation(section: &str, route: &Declared, schemas: &mut Schemas) -> Value {
     let in_path = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-    let in_path =
-        in_path.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+    let undeclared = in_path.filter(|name| route.parameters.iter().all(|known| known.name != *name));
+    let ids =
+        undeclared.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+    let declared = route.parameters.iter().map(|one| parameter(one, &route.path));
     let words = route.path.trim_start_matches("/api/v1").split(|c: char| !c.is_ascii_alphanumeric());
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     let mut operation = json!({
@@ -95,7 +97,7 @@ fn operation(section: &str, route: &Declared, schemas: &mut Schemas) -> Value {
         "summary": route.summary,
         "description": who(route.rule),
         "security": if route.rule == Rule::Public { json!([]) } else { json!([{"key": []}]) },
-        "parameters": Vec::from_iter(in_path.chain(route.parameters.iter().map(in_query))),
+        "parameters": Vec::from_iter(ids.chain(declared)),
         "responses": {"200": {"description": "Done", "content": content(&route.reply, &mut schemas.replies)}},
     });
     if !route.request.is_empty() {
@@ -121,9 +123,10 @@ fn who(rule: Rule) -> String {
     format!("Roles: {}.", Vec::from_iter(roles.iter().map(|role| role.as_str())).join(", "))
 }
 
-fn in_query(Parameter { name, about, schema, is_required }: &Parameter) -> Value {
-    let mut parameter = json!({"name": name, "in": "query", "description": about, "schema": schema});
-    if *is_required {
+fn parameter(Parameter { name, about, schema, is_required }: &Parameter, path: &str) -> Value {
+    let place = if path.contains(&format!("{{{name}}}")) { "path" } else { "query" };
+    let mut parameter = json!({"name": name, "in": place, "description": about, "schema": schema});
+    if *is_required || place == "path" {
         parameter["required"] = true.into();
     }
     if schema["type"] == "array" {

@@ -21,7 +21,7 @@ fn list_of(item: Value) -> Value {
 }
 
 impl Declared {
-    /// An optional parameter. One that is declared already stays as it is.
+    /// An optional parameter, or the one in the path if it has that name. One that is declared already stays as it is.
     pub fn typed(mut self, name: &str, about: &'static str, schema: Value) -> Self {
         if self.parameters.iter().all(|known| known.name != name) {
             self.parameters.push(Parameter { name: name.into(), about, schema, is_required: false });
@@ -35,6 +35,10 @@ impl Declared {
 
     pub fn texts(self, name: &str, about: &'static str) -> Self {
         self.typed(name, about, list_of(json!({"type": "string"})))
+    }
+
+    pub fn word(self, name: &str, about: &'static str, words: &[&str]) -> Self {
+        self.typed(name, about, json!({"type": "string", "enum": words}))
     }
 
     /// Any of some words.

@@ -41,7 +41,9 @@ pub struct Difference {
     pub baseline: f64,
     pub candidate: f64,
     pub difference: f64,
+    #[schemars(with = "Option<f64>")]
     pub low: f64,
+    #[schemars(with = "Option<f64>")]
     pub high: f64,
 }
 

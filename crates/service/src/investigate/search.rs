@@ -93,11 +93,13 @@ impl Service {
             [(name, typed)] if name == "q" && !typed.trim().is_empty() && typed.len() <= 4 * ID_BYTES => typed.trim(),
             _ => return Err(Error::BadRequest(format!("this takes only `q`, an id of up to {} bytes", 4 * ID_BYTES))),
         };
-        let (id, person) = (self.as_stored(tenant, Class::Id, typed), self.as_stored(tenant, Class::Person, typed));
+        let id = self.as_stored(tenant, Class::Id, typed);
+        // A person may be given by their raw id or by their pseudonym.
+        let person = [self.as_stored(tenant, Class::Person, typed), typed.into()];
         let mut matches = self.indexed(tenant, &id)?;
         std::thread::scope(|scope| {
             let start = |scan: &'static Scan| {
-                let stored = if scan.kind == Named::Person { &person } else { &id };
+                let stored = if scan.kind == Named::Person { &person[..] } else { std::slice::from_ref(&id) };
                 scope.spawn(move || self.scanned(tenant, scan, stored))
             };
             for scan in Vec::from_iter(SCANS.iter().map(start)) {
@@ -129,9 +131,11 @@ impl Service {
         })
     }
 
-    fn scanned(&self, tenant: Tenant, scan: &Scan, id: &Text) -> Result<Option<Match>> {
-        let selection = Selection::all(tenant, scan.items).with(Condition::Text(scan.column, vec![id.clone()]));
+    fn scanned(&self, tenant: Tenant, scan: &Scan, any_of: &[Text]) -> Result<Option<Match>> {
+        let selection = Selection::all(tenant, scan.items).with(Condition::Text(scan.column, any_of.to_vec()));
         let items = self.telemetry.list(&List { selection, after: None, limit: SHOWN + 1 })?;
+        let actor = items.first().and_then(|(_, newest)| newest.run.as_ref()?.actor.as_ref());
+        let id = actor.filter(|_| scan.kind == Named::Person).unwrap_or(&any_of[0]);
         let mut found = match scan.kind {
             Named::Conversation => Match::by_id(scan.kind, "conversations", id),
             kind => Match::new(kind, id, Params::from([(scan.filter, id.as_str())]).path(scan.list)),

@@ -52,6 +52,7 @@ fn any_id_is_found_and_only_in_its_tenant() {
         ("re_1", "transaction"),
         ("k", "idempotency_key"),
         ("jane@example.com", "person"),
+        (world.run("r")["actor"].as_str().unwrap(), "person"),
         ("lost", "unmatched_receipt"),
     ] {
         let found = world.ask(Service::search, [("q", typed)]);
