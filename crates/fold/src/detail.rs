@@ -15,6 +15,7 @@ use serde::ser::{SerializeMap, Serializer};
 use crate::Folded;
 use crate::action::FoldedAction;
 use crate::action::steps::{self, Step};
+use crate::references::{Linked, Reference, SourceLink};
 use crate::run::budget::{self, Budget};
 use crate::trace::{Search, Trace};
 
@@ -54,6 +55,8 @@ pub struct RunDetail<'a> {
     pub events: Vec<EventDetail<'a>>,
     pub actions: Vec<ActionDetail<'a>>,
     pub retrieval_evidence: Vec<RetrievalDetail<'a>>,
+    /// To its task, its documents and its actions' transactions, where the config has a template.
+    pub links: Vec<SourceLink>,
 }
 
 #[derive(Serialize, schemars::JsonSchema)]
@@ -133,6 +136,8 @@ pub struct ActionDetail<'a> {
     compensates: Option<&'a str>,
     attempts: Vec<AttemptDetail<'a>>,
     events: Vec<EventDetail<'a>>,
+    /// To its task and its transactions. Within a run's answer, they are among the run's.
+    pub links: Vec<SourceLink>,
 }
 
 #[derive(Serialize, schemars::JsonSchema)]
@@ -151,6 +156,15 @@ pub struct RetrievalDetail<'a> {
     #[serde(flatten)]
     fields: Fields<'a>,
     results: Vec<Fields<'a>>,
+}
+
+impl RetrievalDetail<'_> {
+    pub(crate) fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+        let source = self.fields.0.and_then(|query| query.text(Field::Source));
+        self.results
+            .iter()
+            .filter_map(move |document| Some((Linked::Document, source, document.0?.text(Field::DocumentId)?)))
+    }
 }
 
 /// A record's fields under their own names, but for those that stand beside them.
@@ -283,6 +297,7 @@ impl<'a> Folded<'a> {
             events: events.into_iter().map(|event| EventDetail::new(event.name, event.time(), event.record)).collect(),
             actions,
             retrieval_evidence: retrievals(trace),
+            links: Vec::new(),
         })
     }
 
@@ -355,6 +370,7 @@ impl<'a> Folded<'a> {
             compensates: action.text(Field::Compensates),
             attempts: attempts.collect(),
             events: action.steps.iter().filter(|step| !step.is_derived()).map(event).collect(),
+            links: Vec::new(),
         }
     }
 }

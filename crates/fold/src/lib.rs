@@ -17,6 +17,7 @@ pub mod detail;
 mod links;
 mod packet;
 mod prices;
+pub mod references;
 pub mod rows;
 mod run;
 pub mod sampling;

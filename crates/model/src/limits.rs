@@ -11,6 +11,9 @@ pub const CALL_BYTES: usize = 2 * MIB;
 /// The size of all requests being read, decoded or synced at once. Past it, senders are asked to retry.
 pub const BYTES_IN_FLIGHT: usize = 256 * MIB;
 
+/// As much again, of which only a tenant with at most [`REQUEST_BYTES`] in flight can have any.
+pub const RESERVE_IN_FLIGHT: usize = 256 * MIB;
+
 /// Spans, events, links and documents in one request. An empty span is tiny on the wire and larger in memory.
 pub const RECORDS_PER_REQUEST: usize = 250_000;
 
@@ -106,3 +109,18 @@ pub const SQL_ANSWER_BYTES: usize = 256 * MIB;
 /// SQL queries at once, and likewise exports. Each query may take all of its memory.
 pub const HEAVY_READS: usize = 4;
 pub const HEAVY_READS_OF_TENANT: usize = 2;
+
+/// Calls of one tenant that a node works on at once. The rest wait, and other tenants' calls pass them.
+pub const CALLS_AT_ONCE: usize = 16;
+
+/// Seconds' worth of its rate that a tenant may use at once. Exporters send a batch every five.
+pub const BURST_SECONDS: u64 = 10;
+
+/// Seconds from a connection's opening, through its TLS handshake, to the end of its first request's head.
+pub const FIRST_REQUEST_SECONDS: u64 = 10;
+
+/// Seconds from a reply to the end of the next request's head. Load balancers reuse a connection for up to 60.
+pub const IDLE_SECONDS: u64 = 120;
+
+/// Bytes in the form to sign in, which anyone can send.
+pub const SIGN_IN_BYTES: usize = 16 << 10;

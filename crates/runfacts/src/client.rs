@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Response, StatusCode};
+use ureq::tls::TlsConfig;
 
 use crate::exit::Exit;
 
@@ -20,6 +21,13 @@ pub struct Server {
     /// A key, unless the server is in local mode
     #[arg(long, env = "RUNFACTS_API_KEY", hide_env_values = true, help_heading = "Server")]
     api_key: Option<String>,
+    /// A PEM file of the authorities to trust, for a server whose certificate is from a private one
+    #[arg(long, value_name = "FILE", env = "RUNFACTS_CA_FILE", value_parser = authorities, help_heading = "Server")]
+    ca_file: Option<TlsConfig>,
+}
+
+fn authorities(path: &str) -> runfacts_service::Result<TlsConfig> {
+    runfacts_service::tls::trusting(Some(path.as_ref()))
 }
 
 pub struct Client {
@@ -30,6 +38,7 @@ pub struct Client {
 impl Server {
     pub fn connect(self) -> Client {
         let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_connect(Some(CONNECT_TIMEOUT));
+        let config = config.tls_config(self.ca_file.clone().unwrap_or_default());
         let mut client = Client { agent: ureq::agent(), server: self };
         let proxy = runfacts_service::relay::proxy_for(&client.url(""));
         client.agent = config.proxy(proxy).build().into();
@@ -93,9 +102,11 @@ impl Client {
 
     fn read(&self, reply: Result<Response<ureq::Body>, ureq::Error>) -> Result<Response<Vec<u8>>> {
         let url = &self.server.url;
-        let reply = reply.with_context(|| {
-            format!("cannot reach runfacts at {url}. Start it with `runfacts serve`, or give --url")
-        })?;
+        let advice = match &reply {
+            Err(error) if error.to_string().contains("certificate") => "For a private authority, give --ca-file",
+            _ => "Start it with `runfacts serve`, or give --url",
+        };
+        let reply = reply.with_context(|| format!("cannot reach runfacts at {url}. {advice}"))?;
         if reply.status() == StatusCode::UNAUTHORIZED && self.server.api_key.is_none() {
             let advice = "give --api-key, or set RUNFACTS_API_KEY. `runfacts key create` makes one";
             return Err(Exit::Refused.because(format!("{url} needs a key: {advice}")));

@@ -1,17 +1,26 @@
 //! From a request to its caller. Local mode needs no key, so it makes sure that the request is this machine's own.
 
-use std::net::IpAddr;
-
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, ORIGIN};
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
+use runfacts_service::access::is_loopback;
 use runfacts_service::{Caller, Error, Result, Service};
+
+use crate::browser::{cookies, origin};
 
 const FORWARDING_HEADERS: &[&str] =
     &["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via"];
 
+/// A key outranks a session.
 pub fn caller(service: &Service, request: &Parts) -> Result<Caller> {
-    let caller = service.authenticate(bearer(request))?;
+    let key = bearer(request);
+    if key.is_none()
+        && !service.is_local()
+        && let Some(token) = cookies::SESSION.read(service, request)
+    {
+        let caller = service.resume_session(&token)?;
+        return origin::check(service, request).map(|()| caller);
+    }
+    let caller = service.authenticate(key)?;
     match foreign(request).filter(|_| caller.is_local()) {
         Some(what) => Err(Error::Forbidden(format!(
             "without keys, runfacts answers only this machine, and this request has {what}. To serve others, make a key with `runfacts key create`"
@@ -32,12 +41,9 @@ pub fn header<'r>(request: &'r Parts, name: &str) -> Option<&'r str> {
 
 /// A web page can make a browser call loopback, under its own origin or, by rebinding DNS, under its own host name.
 pub fn foreign(request: &Parts) -> Option<&'static str> {
-    let host = request.uri.authority().map(Authority::as_str).or(header(request, HOST.as_str())).unwrap_or("localhost");
-    let is_same_origin =
-        |origin: &str| origin.strip_prefix("http://").is_some_and(|origin| origin.eq_ignore_ascii_case(host));
-    if !host.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host())) {
+    if !origin::host(&request.uri, &request.headers).is_some_and(|host| is_loopback(host.host())) {
         Some("a foreign Host")
-    } else if !header(request, ORIGIN.as_str()).is_none_or(is_same_origin) {
+    } else if !header(request, ORIGIN.as_str()).is_none_or(|origin| origin::is_of_host(request, origin, false)) {
         Some("a foreign Origin")
     } else {
         FORWARDING_HEADERS
@@ -45,9 +51,4 @@ pub fn foreign(request: &Parts) -> Option<&'static str> {
             .any(|name| request.headers.contains_key(*name))
             .then_some("a proxy's forwarding header")
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -1,6 +1,5 @@
 //! The relay's doors: the same ways in as the server's, and no way to read.
 
-use std::io;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -10,19 +9,13 @@ use runfacts_intake::Report;
 use runfacts_service::ingest::Payload;
 use runfacts_service::relay::Relay;
 use runfacts_service::{Error, Result};
-use tokio::net::TcpListener;
 
 use crate::body::{self, Framing, Receiver};
 use crate::routes::call::Failure;
-use crate::{api, guard, otlp};
+use crate::{Ports, api, guard, otlp};
 
 /// Serves as [`serve`](crate::serve) does.
-pub async fn relay(
-    relay: Arc<Relay>,
-    http: TcpListener,
-    grpc: TcpListener,
-    stop: impl Future<Output = ()>,
-) -> io::Result<()> {
+pub async fn relay(relay: Arc<Relay>, ports: Ports, stop: impl Future<Output = ()>) {
     let elsewhere = async || {
         let routes = "this is a relay, which stores nothing. It takes /v1/traces, /v1/logs and /api/v1/events";
         Failure(Error::NotFound(routes.into()))
@@ -32,7 +25,7 @@ pub async fn relay(
         .route("/api/v1/events", api::events::handler())
         .route("/healthz", probe.clone())
         .route("/readyz", probe);
-    crate::listen(relay, routes.fallback(elsewhere), http, grpc, stop).await
+    crate::listen(relay, routes.fallback(elsewhere), ports, stop).await
 }
 
 impl Receiver for Relay {

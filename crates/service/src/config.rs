@@ -18,6 +18,13 @@ pub struct Config {
     pub data: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
     pub grpc_listen: Option<SocketAddr>,
+    pub tls: Option<crate::tls::Files>,
+    /// Where browsers reach the server.
+    pub url: Option<url::Url>,
+    pub(crate) session: Option<Duration>,
+    pub(crate) oidc: Option<crate::access::oidc::Config>,
+    pub(crate) limits: crate::quotas::Config,
+    pub(crate) links: Vec<crate::links::Template>,
     silence: Option<Duration>,
     approval_patience: Option<Duration>,
     allow: BTreeMap<String, Allowed>,
@@ -73,6 +80,11 @@ impl Config {
         let mut config =
             Self::parse(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| in_file(error.to_string()))?;
         config.data = config.data.map(|data| path.with_file_name("").join(data));
+        let of_tls = config.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]);
+        let of_oidc = config.oidc.iter_mut().flat_map(|oidc| &mut oidc.ca_file);
+        for file in of_tls.chain(of_oidc).chain(&mut config.forward.ca_file) {
+            *file = path.with_file_name("").join(&*file);
+        }
         let folder = &mut config.evidence.checkpoint_folder;
         *folder = folder.take().map(|folder| path.with_file_name("").join(folder));
         Ok(config)

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use runfacts_intake::content::Harvest;
 use runfacts_intake::wire::compression::Compression;
 use runfacts_intake::{Encoding, Intake, Report, Signal};
-use runfacts_model::limits::{BYTES_IN_FLIGHT, SPANS_PER_RUN};
+use runfacts_model::limits::{BYTES_IN_FLIGHT, REQUEST_BYTES, RESERVE_IN_FLIGHT, SPANS_PER_RUN};
 use runfacts_model::vocabulary::{Kind, Reporter};
 use runfacts_model::{Batch, BatchBuilder, EventName, Record, Sender, SpanId, Tenant};
 
 use crate::access::Permission;
+use crate::quotas::Quota;
 use crate::relay::NextHop;
 use crate::{Caller, Error, Result, Service};
 
@@ -29,8 +30,9 @@ pub enum Payload {
 pub(crate) struct InFlight(Arc<AtomicUsize>);
 
 impl InFlight {
-    pub fn begin(&self) -> Upload {
-        Upload { bytes: Vec::new(), compression: None, share: Share { all: self.0.clone(), bytes: 0 } }
+    /// A relay has no tenants.
+    pub fn begin(&self, quota: Option<Arc<Quota>>) -> Upload {
+        Upload { bytes: Vec::new(), compression: None, share: Share { all: self.0.clone(), quota, bytes: 0 } }
     }
 
     pub fn bytes(&self) -> usize {
@@ -47,13 +49,17 @@ pub struct Upload {
 
 pub(crate) struct Share {
     all: Arc<AtomicUsize>,
+    quota: Option<Arc<Quota>>,
     bytes: usize,
 }
 
 impl Share {
     fn grow(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
-        if self.all.fetch_add(bytes, Ordering::Relaxed) + bytes > BYTES_IN_FLIGHT {
+        let add = |count: &AtomicUsize| count.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        // The reserve is for tenants that hold little, so one that fills the limit shuts out only itself.
+        let holds_little = self.quota.as_ref().is_some_and(|quota| add(&quota.in_flight) <= REQUEST_BYTES);
+        if add(&self.all) > BYTES_IN_FLIGHT + if holds_little { RESERVE_IN_FLIGHT } else { 0 } {
             return Err(Error::Unavailable(format!(
                 "the server is at its limit of {} MiB of requests in flight; retry",
                 BYTES_IN_FLIGHT >> 20
@@ -66,6 +72,7 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         self.all.fetch_sub(self.bytes, Ordering::Relaxed);
+        self.quota.iter().for_each(|quota| _ = quota.in_flight.fetch_sub(self.bytes, Ordering::Relaxed));
     }
 }
 
@@ -100,22 +107,29 @@ impl Upload {
 impl Service {
     /// Checks the caller before any of the body is read.
     pub fn begin_upload(&self, caller: &Caller) -> Result<Upload> {
-        caller.may(Permission::Send)?;
-        Ok(self.in_flight.begin())
+        let quota = self.quotas.of(caller.may(Permission::Send)?);
+        quota.admit(self.now())?;
+        Ok(self.in_flight.begin(Some(quota)))
     }
 
     pub async fn ingest(self: &Arc<Self>, caller: Caller, payload: Payload, upload: Upload) -> Result<Report> {
         let tenant = caller.may(Permission::Send)?;
         let is_small =
             upload.bytes.len() <= if upload.compression.is_some() { INLINE_COMPRESSED_BYTES } else { INLINE_BYTES };
-        let service = self.clone();
+        let (service, quota, sent) = (self.clone(), self.quotas.of(tenant), upload.bytes.len());
+        // A request that turns out to be malformed has cost this much too.
+        quota.spend(self.now(), sent, 0);
         let decode = move || service.decode(tenant, &caller, payload, upload);
-        let (batch, report, harvest, _share) = match is_small {
+        let (batch, report, harvest, share) = match is_small {
             true => decode()?,
             false => {
-                tokio::task::spawn_blocking(decode).await.map_err(|_| Error::Internal("decoding failed".into()))??
+                let turn = quota.turn_to_decode().await;
+                let decoded = tokio::task::spawn_blocking(move || (decode(), turn).0).await;
+                decoded.map_err(|_| Error::Internal("decoding failed".into()))??
             }
         };
+        // The share is of the request as it came, and of what it was decompressed to.
+        quota.spend(self.now(), share.bytes.saturating_sub(2 * sent), batch.len());
         let next_hop = self.forward.as_ref().filter(|(_, forwarded)| *forwarded == tenant);
         let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
         if !batch.is_empty() {

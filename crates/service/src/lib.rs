@@ -4,10 +4,12 @@
 //! |---|---|
 //! | [`access`] | Who is calling, and what they may do |
 //! | [`audit`] | Who did what, as a hash chain |
+//! | `quotas` | Each tenant's limits |
 //! | [`ingest`] | Requests to durable records |
 //! | `folding`, `worker` | Records to summaries and evidence, on a tick |
 //! | [`read`] | Runs, actions, tasks and totals |
 //! | [`investigate`] | Search, the overview, the map, the drill, and runs as they change |
+//! | [`links`] | From ids to their own systems |
 //! | [`questions`] | Named questions about the population of runs |
 //! | [`compare`], [`releases`] | Two cohorts or two runs side by side; when each version came |
 //! | [`tables`] | SQL and exports |
@@ -38,7 +40,9 @@ pub mod ingest;
 pub mod investigate;
 pub mod judge;
 mod keyed;
+pub mod links;
 pub mod privacy;
+mod private;
 pub mod questions;
 mod quotas;
 pub mod read;
@@ -47,6 +51,7 @@ pub mod releases;
 pub mod sampling;
 mod secrets;
 pub mod tables;
+pub mod tls;
 pub mod uses;
 mod worker;
 
@@ -59,6 +64,7 @@ pub use config::Config;
 pub use error::{Error, Result};
 use foldhash::HashSet;
 use parking_lot::RwLock;
+pub use quotas::Turn;
 use runfacts_fold::Settings;
 use runfacts_intake::Intake;
 use runfacts_model::privacy::PseudonymKey;
@@ -86,6 +92,9 @@ pub struct Service {
     publishers: evidence::Publishers,
     alerting: alerts::Alerting,
     keys: access::Keys,
+    sign_in: access::SignIn,
+    quotas: quotas::Quotas,
+    links: links::Links,
     seal_key: audit::SealKey,
     in_flight: ingest::InFlight,
     content: content::Lane,
@@ -114,6 +123,9 @@ impl Service {
             control: control.clone(),
             intake,
             alerting: alerts::Alerting::new(&config.alerts)?,
+            sign_in: access::SignIn::new(&config, &secret(&secrets::SIGNING)?)?,
+            quotas: quotas::Quotas::new(&config.limits, &*control)?,
+            links: links::Links::new(&config.links, &*control)?,
             settings: config.fold_settings(),
             pseudonym_key: PseudonymKey::vouching_for(secret(&secrets::PSEUDONYM)?, config.names()),
             telemetry: Box::new(telemetry),
@@ -133,10 +145,11 @@ impl Service {
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;
+        service.prepare_sign_in()?;
         service.audit_policy(&config.policy)?;
         service.tend_content_or_log();
         // The worker tries again, and reads are served meanwhile.
-        _ = service.catch_up();
+        _ = service.catch_up().and_then(|()| service.measure_storage_if_due());
         Ok(Arc::new(service))
     }
 
@@ -150,5 +163,6 @@ pub fn open_control(data: &Path) -> Result<Arc<dyn Control>> {
     use std::os::unix::fs::DirBuilderExt;
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data);
     created.map_err(|error| Error::Setup(format!("cannot create the data folder {}: {error}", data.display())))?;
+    private::enforce(data)?;
     Ok(Arc::new(Database::file(&data.join("control.sqlite"), &control::SCHEMA).map_err(Error::setup)?))
 }

@@ -84,6 +84,8 @@ impl Service {
             next_tick = began + TICK.max(2 * began.elapsed());
             self.tend_content_or_log();
             self.sample_if_due();
+            // If it fails, the last measurement stands.
+            _ = self.measure_storage_if_due();
         }
     }
 

@@ -74,12 +74,13 @@ fn length(text: &str) -> Result<String, &'static str> {
 
 #[derive(clap::Args)]
 pub struct Place {
+    // First, since each field takes its flags out of the matches.
+    #[command(flatten)]
+    is_remote: IsRemote,
     #[command(flatten)]
     installation: Installation,
     #[command(flatten)]
     ask: Ask,
-    #[command(flatten)]
-    is_remote: IsRemote,
 }
 
 /// Whether a server is meant, and not a data folder. Flags outrank the environment, in which a folder comes first.

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use runfacts_server::Tls;
 use runfacts_service::Config;
 use runfacts_service::relay::Relay;
 
 use super::ask::not_blank;
-use super::serve::{self, Addresses, Stop};
+use super::serve::{self, Addresses, Certificate, Stop};
 
 const NO_KEY: &str = "the relay needs a key for its pseudonyms that never changes. Set RUNFACTS_RELAY_KEY, or give --key-file.\n    \
     If it forwards to runfacts, `runfacts key relay --tenant NAME` on the server prints the key.\n    \
@@ -22,6 +23,9 @@ pub struct Args {
     /// A header for the next hop, such as "Authorization=Bearer KEY". Commas separate several
     #[arg(long, value_name = "NAME=VALUE", env = "RUNFACTS_FORWARD_HEADERS", hide_env_values = true)]
     header: Vec<String>,
+    /// A PEM file of the authorities to trust, for a next hop whose certificate is from a private one
+    #[arg(long, value_name = "FILE", env = "RUNFACTS_CA_FILE")]
+    ca_file: Option<PathBuf>,
     /// A file with the key for pseudonyms and digests [default: the variable RUNFACTS_RELAY_KEY]
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
@@ -33,11 +37,14 @@ pub struct Args {
     config: Option<PathBuf>,
     #[command(flatten)]
     addresses: Addresses,
+    #[command(flatten)]
+    certificate: Certificate,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let mut config = args.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
     config.forward.url = args.to.or(config.forward.url);
+    config.forward.ca_file = args.ca_file.or(config.forward.ca_file);
     args.header.iter().try_for_each(|list| config.forward.add_headers(list))?;
     let key = match &args.key_file {
         Some(path) => {
@@ -53,11 +60,14 @@ pub fn run(args: Args) -> Result<()> {
             "{open} is open to the network, and anyone there could send as this relay. Set RUNFACTS_RELAY_TOKEN first"
         );
     }
+    let tls = args.certificate.files().or(config.tls).as_ref().map(Tls::load).transpose()?;
     serve::start_logging();
     serve::runtime()?.block_on(async {
-        let (stop, [http, grpc]) = (Stop::catch()?, serve::bind(addresses).await?);
+        let (stop, ports) = (Stop::catch()?, serve::bind(addresses, tls).await?);
         tracing::info!("runfacts {} relays to {}, and stores nothing", env!("CARGO_PKG_VERSION"), relay.destination());
-        tracing::info!("OTLP/HTTP is at http://{}, and OTLP/gRPC at {}", http.local_addr()?, grpc.local_addr()?);
-        Ok(runfacts_server::relay(relay, http, grpc, stop.signalled()).await?)
+        let (http, grpc) = (serve::url(&ports.tls, ports.http.local_addr()?), ports.grpc.local_addr()?);
+        tracing::info!("OTLP/HTTP is at {http}, and OTLP/gRPC at {grpc}");
+        runfacts_server::relay(relay, ports, stop.signalled()).await;
+        Ok(())
     })
 }

@@ -1,18 +1,19 @@
 //! `runfacts serve`.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use runfacts_service::{Config, Service, system_time};
+use runfacts_server::{Ports, Tls};
+use runfacts_service::{Config, Service, system_time, tls};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::installation::Installation;
 
-/// Each holds one large request or one question.
-const BLOCKING_THREADS: usize = 32;
+/// Each holds one large request or one question. One tenant gets at most three quarters of them.
+const BLOCKING_THREADS: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +21,24 @@ pub struct Args {
     installation: Installation,
     #[command(flatten)]
     addresses: Addresses,
+    #[command(flatten)]
+    certificate: Certificate,
+}
+
+#[derive(clap::Args)]
+pub struct Certificate {
+    /// A PEM file with the certificate and its chain. Both ports then speak only TLS
+    #[arg(long, value_name = "FILE", env = "RUNFACTS_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// A PEM file with the certificate's private key
+    #[arg(long, value_name = "FILE", env = "RUNFACTS_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl Certificate {
+    pub fn files(self) -> Option<tls::Files> {
+        self.tls_cert.zip(self.tls_key).map(|(cert, key)| tls::Files { cert, key })
+    }
 }
 
 #[derive(clap::Args)]
@@ -64,7 +83,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (data, config) = args.installation.locate()?;
+    let (data, mut config) = args.installation.locate()?;
+    config.tls = args.certificate.files().or(config.tls);
     serve(&data, config, &args.addresses, async |_, _, stop| {
         stop.signalled().await;
         Ok(())
@@ -80,7 +100,9 @@ pub fn serve(
 ) -> Result<()> {
     start_logging();
     let [http, grpc] = addresses.or_those_of(&config);
-    config.alerts.url.get_or_insert_with(|| format!("http://{http}"));
+    let tls = config.tls.as_ref().map(Tls::load).transpose()?;
+    let own = config.url.as_ref().map_or_else(|| url(&tls, http), ToString::to_string);
+    config.alerts.url.get_or_insert(own);
 
     let service = Service::open(data, config, Arc::new(system_time))?;
     if let Some(open) = [http, grpc].into_iter().find(|address| service.is_local() && !address.ip().is_loopback()) {
@@ -90,22 +112,19 @@ pub fn serve(
     crate::memory::keep_between_bursts()?;
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        let (stop, [http, grpc]) = (Stop::catch()?, bind([http, grpc]).await?);
+        let (stop, ports) = (Stop::catch()?, bind([http, grpc], tls).await?);
         service.start_worker()?;
         let mode = if service.is_local() {
             "local mode: no key is needed, and only this machine is served"
         } else {
-            "every request needs a key"
+            "every request needs a key or a session"
         };
         tracing::info!("runfacts {} keeps its data in {}; {mode}", env!("CARGO_PKG_VERSION"), data.display());
-        tracing::info!(
-            "OTLP/HTTP and the API are at http://{}, and OTLP/gRPC at {}",
-            http.local_addr()?,
-            grpc.local_addr()?
-        );
-        let (address, mut ended) = (http.local_addr()?, Ok(()));
+        let (address, mut ended) = (ports.http.local_addr()?, Ok(()));
+        let (http, grpc) = (url(&ports.tls, address), ports.grpc.local_addr()?);
+        tracing::info!("OTLP/HTTP and the API are at {http}, and OTLP/gRPC at {grpc}");
         let until = async { ended = meanwhile(service.clone(), address, stop).await };
-        runfacts_server::serve(service.clone(), http, grpc, until).await?;
+        runfacts_server::serve(service.clone(), ports, until).await;
         ended
     });
     drop(runtime);
@@ -126,10 +145,15 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
     Ok(tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build()?)
 }
 
-pub async fn bind([http, grpc]: [SocketAddr; 2]) -> Result<[TcpListener; 2]> {
+pub fn url(tls: &Option<Tls>, address: SocketAddr) -> String {
+    format!("{}://{address}", if tls.is_some() { "https" } else { "http" })
+}
+
+pub async fn bind([http, grpc]: [SocketAddr; 2], tls: Option<Tls>) -> Result<Ports> {
     let taken = |address, flag| move || format!("cannot listen on {address}; choose another address with {flag}");
-    Ok([
-        TcpListener::bind(http).await.with_context(taken(http, "--listen"))?,
-        TcpListener::bind(grpc).await.with_context(taken(grpc, "--grpc-listen"))?,
-    ])
+    Ok(Ports {
+        http: TcpListener::bind(http).await.with_context(taken(http, "--listen"))?,
+        grpc: TcpListener::bind(grpc).await.with_context(taken(grpc, "--grpc-listen"))?,
+        tls,
+    })
 }

@@ -17,6 +17,7 @@ pub fn page(page: &mut Page, action: &Value) {
     stages(page, action);
     words::explain(page, action);
     event::section(page, "Events", &action.text("time"), action.items("events"), &["action_id", "task_id", "run_id"]);
+    super::links::section(page, action);
 }
 
 pub fn headline(action: &Value) -> String {

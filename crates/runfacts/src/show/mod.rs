@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod drill;
 mod event;
 pub mod health;
+mod links;
 pub mod lists;
 pub mod map;
 pub mod overview;

@@ -47,6 +47,7 @@ pub fn page(page: &mut Page, run: &Value, everything: bool) {
         page.fact("Findings", words::findings(one));
     }
     left_out(page, actions.len(), at_most(ITEMS), "action");
+    super::links::section(page, run);
 }
 
 fn left_out(page: &mut Page, all: usize, shown: usize, noun: &str) {

@@ -18,6 +18,7 @@ pub fn page(page: &mut Page, task: &Value) {
     section("Child runs", &RUNS, "child_runs");
     section("Actions", &ACTIONS, "actions");
     event::section(page, "Milestones", &task.text("start"), task.items("milestones"), &["task_id"]);
+    super::links::section(page, task);
 }
 
 pub fn conversation(page: &mut Page, conversation: &Value) {

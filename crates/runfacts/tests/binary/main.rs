@@ -12,6 +12,7 @@ mod investigate;
 mod limits;
 mod otlp;
 mod relay;
+mod security;
 mod serve;
 mod sql;
 mod support;

@@ -71,8 +71,10 @@ async fn sql(call: Call, Asked(params): Asked, body: Body) -> Reply {
 /// A failure after the first byte breaks the connection, so that no client takes a part for the whole.
 async fn export(Call { service, caller }: Call, Id(table): Id, Asked(params): Asked) -> Reply {
     let ((began, head), (pieces, mut queue)) = (oneshot::channel(), mpsc::channel(4));
+    let turn = service.turn(&caller).await?;
     let writing = tokio::task::spawn_blocking(move || match service.export(&caller, &table, params) {
         Ok(export) => {
+            let _turn = turn;
             _ = began.send(Ok((export.format, export.file_name())));
             export.write(BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces))).is_ok()
         }

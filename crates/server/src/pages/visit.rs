@@ -46,7 +46,12 @@ pub fn reply(
         let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
         let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str()));
         let visit = Visit { service, caller, address, id };
-        let shown = tokio::task::spawn_blocking(move || answer(&visit).unwrap_or_else(|error| visit.failed(&error)));
+        let turn = match visit.service.turn(&caller).await {
+            Ok(turn) => turn,
+            Err(error) => return refusal(&error),
+        };
+        let show = move || (answer(&visit).unwrap_or_else(|error| visit.failed(&error)), turn).0;
+        let shown = tokio::task::spawn_blocking(show);
         shown.await.unwrap_or_else(|_| refusal(&Error::Internal("this page failed, which is a bug in runfacts".into())))
     };
     routes::page(Method::GET, path, needs, summary).refusing(|error, _: &Parts| refusal(&error)).handler(handler)

@@ -60,7 +60,8 @@ impl FromRequestParts<Arc<Service>> for Call {
 impl Call {
     /// Runs an operation on a thread that may block.
     pub async fn reply(self, operation: impl FnOnce(&Service, &Caller) -> Result<Response> + Send + 'static) -> Reply {
-        let finished = tokio::task::spawn_blocking(move || operation(&self.service, &self.caller)).await;
+        let turn = self.service.turn(&self.caller).await?;
+        let finished = tokio::task::spawn_blocking(move || (operation(&self.service, &self.caller), turn).0).await;
         Ok(finished
             .unwrap_or_else(|_| Err(Error::Internal("the operation failed, which is a bug in runfacts".into())))?)
     }

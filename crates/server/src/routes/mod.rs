@@ -29,7 +29,7 @@ use axum::response::{IntoResponse, Response};
 use runfacts_service::{Error, Service};
 
 use self::call::{Call, Failure};
-pub use self::operation::{Answer, Lent, read};
+pub use self::operation::{Answer, Lent, read, read_up_to};
 pub use self::route::{Declared, Door, Route, Rule, api, get, outside, page, post};
 use crate::{api as json_api, guard, otlp};
 
@@ -52,6 +52,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Health", json_api::health::routes()),
         ("Pages", crate::pages::routes()),
         ("MCP", crate::mcp::http::routes()),
+        ("Signing in", crate::browser::sign_in::routes()),
         ("Description", openapi::routes()),
     ]
 }

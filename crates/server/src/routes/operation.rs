@@ -125,11 +125,16 @@ impl Declared {
 
 /// A body that is not telemetry, within its limits.
 pub async fn read(body: Body) -> Result<Bytes> {
-    let reading = Limited::new(body, CALL_BYTES).collect();
+    read_up_to(body, CALL_BYTES).await
+}
+
+pub async fn read_up_to(body: Body, limit: usize) -> Result<Bytes> {
+    let reading = Limited::new(body, limit).collect();
     match tokio::time::timeout(Duration::from_secs(BODY_SECONDS), reading).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => {
-            Err(Error::TooLarge(format!("the body is over the limit of {} MiB", CALL_BYTES >> 20)))
+            let limit = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+            Err(Error::TooLarge(format!("the body is over the limit of {limit}")))
         }
         Ok(Err(_)) => Err(Error::BadRequest("the request was cut off".into())),
         Err(_) => Err(Error::BadRequest(format!("the body did not arrive within {BODY_SECONDS} seconds"))),

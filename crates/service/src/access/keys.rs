@@ -72,9 +72,9 @@ impl Keys {
 }
 
 impl Service {
-    /// True until the first key is made. Revoking it does not bring local mode back.
+    /// True until the first key is made or an identity provider is configured. Revoking that key does not undo it.
     pub fn is_local(&self) -> bool {
-        self.keys.by_hash.read().is_empty()
+        !self.has_identity_provider() && self.keys.by_hash.read().is_empty()
     }
 
     /// A known key is answered from memory, so no number of failures can lock it out.

@@ -4,16 +4,24 @@
 //! |---|---|
 //! | `keys` | From a key to its caller |
 //! | `manage` | Making, rotating and revoking keys |
+//! | `sessions` | From a browser's cookie to its caller |
+//! | `oidc` | Signing in through an identity provider |
 
 mod keys;
 mod manage;
+pub(crate) mod oidc;
+mod sessions;
 
 pub use keys::KeyState;
 pub(crate) use keys::Keys;
+pub(crate) use manage::tenant_named;
 pub use manage::{IssuedKey, KeyFacts, KeyList, Keychain, NewKey, Rotation, create_key};
+pub use oidc::{CALLBACK, Callback};
 use runfacts_model::vocabulary::{Reporter, Role};
 use runfacts_model::{Sender, Tenant, Text};
 use serde::Serialize;
+pub(crate) use sessions::SignIn;
+pub use sessions::Ticket;
 
 use crate::{Error, Result, Service};
 
@@ -88,8 +96,8 @@ impl Caller {
         self.person.map(|digits| format!("p_{}", hex::encode(digits)).into())
     }
 
-    /// An entry gives no access, so it needs no permission.
-    pub(crate) fn tenant_for_audit(&self) -> Tenant {
+    /// For its audit log and its limits, which give no access and so need no permission.
+    pub(crate) fn tenant_to_charge(&self) -> Tenant {
         self.tenant
     }
 
@@ -115,6 +123,12 @@ impl Service {
         let tenant = name.map(|(_, name)| name).unwrap_or_default();
         Ok(Identity { tenant, role: caller.role, who: caller.who().into() })
     }
+}
+
+/// Whether a URL's host is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn random<const N: usize>() -> Result<[u8; N]> {

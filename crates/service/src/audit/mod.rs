@@ -86,7 +86,7 @@ impl Service {
     /// Writes an entry in the caller's tenant, durably. Of `details`, nulls are left out, and a text that is not an id,
     /// a name or a time is replaced by its digest. A person's id may look like any id, so give their pseudonym.
     pub(crate) fn audit(&self, caller: &Caller, act: Act, details: Value) -> Result<()> {
-        let tenant = caller.tenant_for_audit();
+        let tenant = caller.tenant_to_charge();
         self.author(caller.who()).record(tenant, act, self.without_text(tenant, details))
     }
 

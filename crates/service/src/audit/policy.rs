@@ -13,7 +13,7 @@ use crate::documents::Document;
 use crate::{Result, Service};
 
 /// These say where one node is, and not what it does.
-const PLACES: &[&str] = &["data", "listen", "grpc_listen", "tls", "clickhouse_url", "postgres_url"];
+const PLACES: &[&str] = &["data", "url", "listen", "grpc_listen", "tls", "clickhouse_url", "postgres_url"];
 
 /// The hash of each top-level key's value. Comments, spacing and the order of keys do not change it.
 #[derive(Debug, Clone, Default)]
@@ -33,6 +33,11 @@ impl Policy {
                 .map(|(name, value)| (name, hash(value)))
                 .collect(),
         )
+    }
+
+    /// Empty if the config has no such section.
+    pub fn of_section(&self, name: &str) -> &[u8] {
+        self.0.get(name).map_or(&[], |hash| hash.as_bytes())
     }
 }
 

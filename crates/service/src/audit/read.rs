@@ -72,7 +72,8 @@ impl Service {
     pub(crate) fn who_named(&self, tenant: Tenant, typed: &str) -> Text {
         let is_stored =
             [SERVER, OPERATOR, "local"].contains(&typed) || typed.starts_with("key:") || privacy::is_stand_in(typed);
-        if is_stored { typed.into() } else { self.as_stored(tenant, Class::Person, typed) }
+        let person = if typed.contains('@') { typed.to_ascii_lowercase() } else { typed.into() };
+        if is_stored { typed.into() } else { self.as_stored(tenant, Class::Person, &person) }
     }
 
     /// Checks every hash and seal, and that the log passes through `since`, a head that was saved earlier.

@@ -38,7 +38,11 @@ impl Service {
         if self.telemetry.linked(tenant, &[link], 1)?.is_empty() {
             self.catch_up()?;
         }
-        let found = self.fold(tenant, &[], &[link], |folded| folded.action(&id).map(take))?;
+        let found = self.fold(tenant, &[], &[link], |folded| {
+            let mut action = folded.action(&id)?;
+            action.links = self.links.of(tenant, || action.row.references());
+            Some(take(action))
+        })?;
         found.ok_or_else(|| Error::NotFound("no action has this id".into()))
     }
 

@@ -27,8 +27,10 @@ impl Service {
         let tenant = caller.may(Permission::Read)?;
         let name = self.as_stored(tenant, Class::Id, name);
         let (id, link) = (TraceId::from_name(&name), Link::new(tenant, Named::Run, name.as_bytes()));
-        let found = self
-            .fold(tenant, &[id], &[link], |folded| folded.run_id(id, &name).and_then(|id| folded.run(id)).map(take))?;
+        let found = self.fold(tenant, &[id], &[link], |folded| {
+            let run = folded.run(folded.run_id(id, &name)?)?;
+            Some(take(RunDetail { links: self.links.of(tenant, || run.references()), ..run }))
+        })?;
         found.ok_or_else(|| {
             Error::NotFound("no run has this id. A trace with no agent, model, tool or event in it is not a run".into())
         })

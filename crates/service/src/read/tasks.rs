@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::runs;
 use crate::access::Permission;
+use crate::links::SourceLink;
 use crate::{Caller, Error, Result, Service};
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -38,6 +39,8 @@ pub struct Task<'a> {
     pub actions: Vec<ActionRow>,
     /// Admissions, pauses, checkpoints, approvals, guardrail results, handoffs, compensations, ends and outcomes.
     pub milestones: Vec<EventDetail<'a>>,
+    /// To the task and its transactions, where the config has a template.
+    pub links: Vec<SourceLink>,
 }
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -80,7 +83,10 @@ impl Service {
             actions.sort_by_key(|row| row.action.time);
             let mut milestones: Vec<_> = attempts.runs.iter().flat_map(|row| folded.milestones(row.id)).collect();
             milestones.sort_by_key(|event| event.time);
-            Ok(take(Task { child_runs: self.descendants(tenant, &attempts.runs)?, attempts, actions, milestones }))
+            let of_runs = attempts.runs.iter().filter_map(RunRow::references);
+            let links = self.links.of(tenant, || of_runs.chain(actions.iter().flat_map(ActionRow::references)));
+            let child_runs = self.descendants(tenant, &attempts.runs)?;
+            Ok(take(Task { child_runs, attempts, actions, milestones, links }))
         })?
     }
 

@@ -25,6 +25,8 @@ pub struct Forward {
     pub headers: BTreeMap<String, String>,
     /// Whose telemetry `serve` forwards. One backend never gets two tenants' records.
     pub tenant: Option<String>,
+    /// The authorities to trust for the next hop, in place of the public ones.
+    pub ca_file: Option<std::path::PathBuf>,
 }
 
 impl Forward {
@@ -91,7 +93,7 @@ impl Relay {
 
     pub fn begin_upload(&self, token: Option<&str>) -> Result<Upload> {
         match self.token.is_none() || self.token == token.map(|token| blake3::hash(token.as_bytes())) {
-            true => Ok(self.in_flight.begin()),
+            true => Ok(self.in_flight.begin(None)),
             false => Err(Error::Unauthenticated("send the relay's token, as `Authorization: Bearer TOKEN`".into())),
         }
     }

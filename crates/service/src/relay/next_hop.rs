@@ -14,6 +14,7 @@ use ureq::Proxy;
 use ureq::http::{HeaderMap, HeaderValue, Uri};
 
 use super::Forward;
+use crate::access::is_loopback;
 use crate::ingest::Payload;
 use crate::{Error, Result};
 
@@ -39,10 +40,6 @@ pub struct NextHop {
 
 /// The environment's proxy, except for this machine: a proxy cannot reach our loopback, and local mode refuses one.
 pub fn proxy_for(url: &str) -> Option<Proxy> {
-    let is_loopback = |host: &str| {
-        host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
-    };
     Proxy::try_from_env().filter(|_| !url.parse::<Uri>().is_ok_and(|url| url.host().is_some_and(is_loopback)))
 }
 
@@ -66,6 +63,7 @@ impl NextHop {
             .max_redirects(0)
             .max_idle_connections(DELIVERIES)
             .max_idle_connections_per_host(DELIVERIES)
+            .tls_config(crate::tls::trusting(config.ca_file.as_deref())?)
             .proxy(proxy_for(url));
         Ok(Some(Arc::new(Self {
             name: authority.as_str().rsplit('@').next().unwrap_or_default().into(),

@@ -1,3 +1,4 @@
+mod access;
 mod actions;
 mod alerts;
 mod answers;

@@ -52,7 +52,7 @@ impl Process {
             let log = process.log();
             let line = log.split_inclusive('\n').find(|line| line.contains("OTLP/gRPC at") && line.ends_with('\n'));
             let address = |after: &str| Some(line?.split_once(after)?.1.split([',', '\n']).next()?.to_owned());
-            (process.http, process.grpc) = address("at http://").zip(address("gRPC at ")).unwrap_or_default();
+            (process.http, process.grpc) = address("://").zip(address("gRPC at ")).unwrap_or_default();
             line.is_some()
         });
         process
@@ -90,7 +90,8 @@ impl Process {
     pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
         let request = Request::builder().method(method).uri(self.url() + path);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let agent: ureq::Agent =
+            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None).build().into();
         let reply = match method {
             "GET" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),

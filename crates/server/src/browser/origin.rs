@@ -1,0 +1,50 @@
+//! Where a request comes from. A browser says so in headers that no page can set, so forms need no token.
+
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Uri};
+use runfacts_service::{Error, Result, Service};
+
+use crate::guard::header;
+
+/// Marks a request that came over the server's own TLS.
+#[derive(Clone, Copy)]
+pub struct OverTls;
+
+/// `None` if it cannot be read. A request that names no host is this machine's.
+pub fn host(uri: &Uri, headers: &HeaderMap) -> Option<Authority> {
+    let named = headers.get(HOST).map_or(&b"localhost"[..], |host| host.as_bytes());
+    uri.authority().cloned().or_else(|| named.try_into().ok())
+}
+
+/// Whether the browser's own connection is HTTPS, to this server or to a proxy before it.
+pub fn is_https(service: &Service, request: &Parts) -> bool {
+    request.extensions.get::<OverTls>().is_some()
+        || service.public_url().is_some_and(|url| url.scheme() == "https")
+        || header(request, "x-forwarded-proto") == Some("https")
+}
+
+/// Whether the request's `Origin` names the host that it is sent to.
+pub fn is_of_host(request: &Parts, origin: &str, is_https: bool) -> bool {
+    let named = origin.strip_prefix("https://").or(origin.strip_prefix("http://").filter(|_| !is_https));
+    named.zip(host(&request.uri, &request.headers)).is_some_and(|(named, host)| host == *named)
+}
+
+/// Refuses a request that could change something, unless one of this server's own pages sent it.
+pub fn check(service: &Service, request: &Parts) -> Result<()> {
+    let is_public = |origin| service.public_url().is_some_and(|url| url.origin().ascii_serialization() == origin);
+    let is_own = match (header(request, "sec-fetch-site"), header(request, ORIGIN.as_str())) {
+        (Some(site), _) => site == "same-origin",
+        // Browsers send the first only over HTTPS and to localhost.
+        (None, Some(origin)) => is_public(origin) || is_of_host(request, origin, is_https(service, request)),
+        (None, None) => false,
+    };
+    match is_own || request.method.is_safe() {
+        true => Ok(()),
+        false => Err(Error::Forbidden(
+            "this did not come from one of this server's own pages. A program sends a key, as `Authorization: Bearer KEY`"
+                .into(),
+        )),
+    }
+}

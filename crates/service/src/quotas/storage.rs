@@ -1,0 +1,51 @@
+//! Each tenant's part of what is stored. Tenants share files, so it is their part of the spans and events.
+
+use std::sync::atomic::Ordering;
+
+use runfacts_model::query::{Items, Measure, Selection, Totals};
+use runfacts_model::time::{MINUTE, SECOND};
+use runfacts_model::{Nanos, Tenant};
+
+use crate::{Result, Service};
+
+const EVERY: Nanos = 5 * SECOND;
+
+/// An erasure changes the parts before it changes the whole.
+const WHEN_IDLE_EVERY: Nanos = MINUTE;
+
+#[derive(Default)]
+pub(super) struct Measured {
+    at: Nanos,
+    next_look: Nanos,
+    bytes: u64,
+}
+
+impl Service {
+    /// Every node does this for itself. It does nothing unless a limit on storage is set.
+    pub fn measure_storage_if_due(&self) -> Result<()> {
+        let (config, now) = (&self.quotas.config, self.now());
+        let mut last = self.quotas.measured.lock();
+        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.storage.is_none()) {
+            return Ok(());
+        }
+        last.next_look = now + EVERY;
+        let bytes = self.telemetry.load().stored_bytes;
+        if bytes == last.bytes && now < last.at + WHEN_IDLE_EVERY {
+            return Ok(());
+        }
+        let count = |(tenant, _)| Ok((tenant, self.stored_records(tenant)?));
+        let counts = self.control.tenants()?.into_iter().map(count).collect::<Result<Vec<_>>>()?;
+        let all = counts.iter().map(|(_, records)| records).sum::<i128>().max(1);
+        for (tenant, records) in counts {
+            self.quotas.of(tenant).stored.store((i128::from(bytes) * records / all) as u64, Ordering::Relaxed);
+        }
+        (last.at, last.bytes) = (now, bytes);
+        Ok(())
+    }
+
+    fn stored_records(&self, tenant: Tenant) -> Result<i128> {
+        let measures = vec![Measure::Sum("stored.spans"), Measure::Sum("stored.events")];
+        let totals = Totals { selection: Selection::all(tenant, Items::HOMES), group_by: Vec::new(), measures };
+        Ok(self.telemetry.totals(&totals)?.iter().flat_map(|group| &group.measured).map(|sum| sum.sum()).sum())
+    }
+}
