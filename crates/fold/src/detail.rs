@@ -259,7 +259,7 @@ impl<'a> Folded<'a> {
     /// The runs of the group, as lists give them.
     pub fn rows(&self) -> impl Iterator<Item = RunRow> {
         let runs = self.traces.iter().zip(&self.runs);
-        runs.filter_map(|(trace, run)| Some(RunRow::new(trace.home.id, run.as_ref()?.summary.clone())))
+        runs.filter_map(|(trace, run)| Some(RunRow::new(trace.home.id, Run::clone(&run.as_ref()?.summary))))
     }
 
     /// The run that has this id or, failing that, the latest that the application gave this name.
@@ -287,7 +287,7 @@ impl<'a> Folded<'a> {
         let gone = run.summary.span_count as usize - spans.len();
         let (thinned_spans, expired_spans) = if trace.closed().is_some() { (0, gone) } else { (gone, 0) };
         Some(RunDetail {
-            row: RunRow::new(id, run.summary.clone()),
+            row: RunRow::new(id, Run::clone(&run.summary)),
             sampling_rate: trace.sampled.as_ref().and_then(|sampled| sampled.rate),
             thinned_spans,
             expired_spans,
@@ -327,7 +327,7 @@ impl<'a> Folded<'a> {
     }
 
     fn action_row(&self, action: &FoldedAction<'_>) -> ActionRow {
-        let run = self.runs[action.owner].as_ref().map(|run| &run.summary);
+        let run = self.runs[action.owner].as_ref().map(|run| &*run.summary);
         ActionRow::new(action.summary.clone(), self.traces[action.owner].home.id, run)
     }
 

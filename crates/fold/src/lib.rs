@@ -106,7 +106,7 @@ impl Folded<'_> {
             id: trace.home.id,
             links: trace.links.offers,
             deadline: run.as_ref().and_then(|run| run.deadline),
-            run: run.map(|run| Box::new(run.summary)),
+            run: run.map(|run| run.summary),
             ..Summary::default()
         };
         let mut summaries: Vec<Summary> = self.traces.into_iter().zip(self.runs).map(summarise).collect();

@@ -93,6 +93,20 @@ fn hash(key: &[u8]) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// Nearly every key is of a length that two overlapping words cover, which saves a call.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        8..16 => same_ends::<8>(a, b),
+        16..=32 => same_ends::<16>(a, b),
+        _ => a == b,
+    }
+}
+
 impl Rules {
     pub fn new(allowed: impl IntoIterator<Item = (String, Class)>) -> Result<Self, String> {
         let mut by_key: HashMap<Box<[u8]>, Rule> = HashMap::default();
@@ -128,7 +142,7 @@ impl Rules {
 
     #[inline(always)]
     pub fn get(&self, key: &[u8]) -> Option<&Rule> {
-        self.by_key.find(hash(key), |(known, _)| **known == *key).map(|(_, rule)| rule)
+        self.by_key.find(hash(key), |(known, _)| is_same(known, key)).map(|(_, rule)| rule)
     }
 
     /// The rule for a key of a flattened list, such as `retrieval.documents.3.document.id`, and its first index.

@@ -98,8 +98,14 @@ impl Usd {
 
 /// Durations as [`histogram`] buckets of microseconds; their percentiles in JSON.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(transparent)]
-pub struct Durations(pub Vec<u16>);
+#[serde(from = "Vec<u16>")]
+pub struct Durations(pub smallvec::SmallVec<[u16; 8]>);
+
+impl From<Vec<u16>> for Durations {
+    fn from(buckets: Vec<u16>) -> Self {
+        Self(buckets.into())
+    }
+}
 
 impl Durations {
     pub fn push(&mut self, duration: Nanos) {
@@ -110,7 +116,7 @@ impl Durations {
 impl Serialize for Durations {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !serializer.is_human_readable() {
-            return self.0.serialize(serializer);
+            return self.0[..].serialize(serializer);
         }
         let mut histogram = Histogram::default();
         self.0.iter().for_each(|bucket| histogram.add(*bucket, 1));

@@ -23,7 +23,7 @@ use crate::action::{Attempt, FoldedAction};
 use crate::trace::{Event, Trace};
 
 pub struct FoldedRun<'a> {
-    pub summary: Run,
+    pub summary: Box<Run>,
     /// The positions of the actions that it has a step of.
     pub actions: Vec<usize>,
     /// Events that named only its task or one of its actions.
@@ -90,12 +90,12 @@ pub fn fold<'a>(
     traces.iter().zip(taken_part_in).enumerate().map(fold_one).collect()
 }
 
-fn summarise(scope: &Scope<'_, '_>) -> (Run, Option<Nanos>) {
+fn summarise(scope: &Scope<'_, '_>) -> (Box<Run>, Option<Nanos>) {
     let trace = scope.trace;
     let text = |field| trace.facts.text(field).map(Text::from);
     let (extent, last) = (extent(trace), trace.states.last());
     let (status, deadline) = status::of(scope);
-    let mut run = Run {
+    let mut run = Box::new(Run {
         start: Time(extent.start),
         duration_ms: Millis::from_nanos(extent.end - extent.start),
         status,
@@ -134,7 +134,7 @@ fn summarise(scope: &Scope<'_, '_>) -> (Run, Option<Nanos>) {
         states: time_in_states(trace),
         retries: trace.states.transitions.iter().filter(|step| step.led_to_retry).map(|step| step.as_retry()).collect(),
         ..Run::default()
-    };
+    });
     spending::count(scope, &mut run);
     run.findings = findings::of(scope, &run);
     (run, deadline)

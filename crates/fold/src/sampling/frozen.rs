@@ -64,7 +64,14 @@ fn counts(usage: &mut ModelUse) -> [&mut i64; 8] {
 impl Usage {
     fn freeze(mut usage: ModelUse) -> Self {
         let (counts, cost) = (counts(&mut usage).map(|count| *count), usage.cost_usd.map(|cost| cost.0));
-        Self(usage.provider, usage.model, counts, cost, usage.duration_ms.0, usage.first_chunk_ms.0)
+        Self(
+            usage.provider,
+            usage.model,
+            counts,
+            cost,
+            usage.duration_ms.0.into_vec(),
+            usage.first_chunk_ms.0.into_vec(),
+        )
     }
 
     fn thaw(&self) -> ModelUse {
@@ -72,8 +79,8 @@ impl Usage {
             provider: self.0.clone(),
             model: self.1.clone(),
             cost_usd: self.3.map(Usd),
-            duration_ms: Durations(self.4.clone()),
-            first_chunk_ms: Durations(self.5.clone()),
+            duration_ms: Durations::from(self.4.clone()),
+            first_chunk_ms: Durations::from(self.5.clone()),
             ..ModelUse::default()
         };
         counts(&mut usage).into_iter().zip(self.2).for_each(|(count, frozen)| *count = frozen);

@@ -60,6 +60,14 @@ impl Batch {
         *self = self.iter().filter(|record| keep(*record)).collect();
     }
 
+    /// Brings it into the processor's cache. Reading it in order is several times faster than waiting for each record
+    /// as it is used, so this pays where much of it is about to be.
+    pub fn warm(&self) {
+        const CACHE_LINE: usize = 64;
+        let lines = self.encode().1.into_iter().flat_map(|piece| piece.iter().step_by(CACHE_LINE));
+        std::hint::black_box(lines.fold(0, |all, byte| all ^ byte));
+    }
+
     /// Bytes in memory, which is nearly the same as in the log.
     pub fn size(&self) -> usize {
         size_of_val(&self.heads[..]) + size_of_val(&self.values[..]) + self.text.len()

@@ -134,24 +134,38 @@ impl Buffer {
         self.fields
     }
 
-    /// Latest first.
-    pub fn records(&self, home: Home) -> impl Iterator<Item = Record<'_>> {
-        self.places.get(&home).map(|(batch, row)| self.batches[batch as usize].get(row as usize))
+    /// For reading all the records, a home at a time: it adds a home's to a list, in order of arrival.
+    pub fn reader<'a>(&'a self) -> impl FnMut(Home, &mut Vec<Record<'a>>) {
+        let mut is_warm = vec![false; self.batches.len()];
+        move |home, records| {
+            records.extend(self.places.get(&home).map(|(at, row)| {
+                let batch = &self.batches[at as usize];
+                if !std::mem::replace(&mut is_warm[at as usize], true) {
+                    batch.warm();
+                }
+                batch.get(row as usize)
+            }));
+            records.reverse();
+        }
     }
 
     /// Adds this buffer's records of each home that `records` asks for.
     pub fn add_to(&self, records: &mut Records) {
-        let mut shared: HashMap<u32, u32> = HashMap::default();
+        // For each batch, its position in `records` and how many of its records are wanted.
+        let mut shared: HashMap<u32, (u32, usize)> = HashMap::default();
         let mut found = Vec::new();
         for (home, places) in &mut records.homes {
             found.extend(self.places.get(home).map(|(batch, row)| {
-                let share = || {
+                let (position, wanted) = shared.entry(batch).or_insert_with(|| {
                     records.batches.push(self.batches[batch as usize].clone());
-                    records.batches.len() as u32 - 1
-                };
-                (*shared.entry(batch).or_insert_with(share), row)
+                    (records.batches.len() as u32 - 1, 0)
+                });
+                *wanted += 1;
+                (*position, row)
             }));
             places.extend(found.drain(..).rev());
         }
+        let used = shared.values().map(|(position, wanted)| (&records.batches[*position as usize], wanted));
+        used.filter(|(batch, wanted)| 4 * **wanted >= batch.len()).for_each(|(batch, _)| batch.warm());
     }
 }

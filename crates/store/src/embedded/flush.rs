@@ -45,12 +45,8 @@ pub fn flush(shared: &Shared, work: &mut Work, frozen: Arc<Frozen>) -> Result<()
             "a changed home was settled without a summary"
         );
     }
-    let records_of = &mut |home, records: &mut Vec<_>| {
-        records.extend(frozen.buffer.records(home));
-        // In order of arrival they are nearly sorted.
-        records.reverse();
-    };
-    let written = write(shared, work, rows, Source { fields: frozen.buffer.fields(), records_of })?;
+    let written =
+        write(shared, work, rows, Source { fields: frozen.buffer.fields(), records_of: &mut frozen.buffer.reader() })?;
     let replaced_logs = work.manifest_log..frozen.next_log;
     let old = publish(shared, work, frozen.next_log, written, &[], |state| {
         state.frozen = None;

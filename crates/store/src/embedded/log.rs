@@ -99,6 +99,12 @@ impl Log {
         self.is_dirty = written.is_err();
         written.at(&self.path())?;
         self.length += (HEADER + length) as u64;
+        // It is read again only after a crash. Freed now, its pages serve the next writes while they are still warm.
+        #[cfg(target_os = "linux")]
+        if self.length % (1 << 20) < (HEADER + length) as u64 {
+            let whole_mib = std::num::NonZero::new(self.length >> 20 << 20);
+            _ = rustix::fs::fadvise(&self.file, 0, whole_mib, rustix::fs::Advice::DontNeed);
+        }
         Ok(())
     }
 

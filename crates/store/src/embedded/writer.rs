@@ -15,7 +15,8 @@ use crate::telemetry::{Error, Result};
 /// A sync's share of the time stops falling well before this, and a frame's length must fit a `u32`.
 const GROUP_BYTES: usize = 8 << 20;
 
-/// Where senders overlap, syncs are this far apart, so that each serves more of them. A lone sender never waits.
+/// A sync waits for as many senders as overlapped with the one before, so that it serves them all, but only until this
+/// long after that one began. A lone sender never waits.
 const SYNC_EVERY: Duration = Duration::from_millis(3);
 
 /// How long senders wait for room in the buffer. Exporters give up after ten seconds.
@@ -32,6 +33,7 @@ pub enum Request {
 
 pub fn run(shared: &Shared, mut log: Log, requests: &mpsc::Receiver<Request>) {
     let (mut next, mut disk) = (requests.recv().ok(), Room::default());
+    let (mut senders, mut due) = (0, Instant::now());
     while let Some(request) = next.take() {
         match request {
             Request::Stop => return,
@@ -41,7 +43,12 @@ pub fn run(shared: &Shared, mut log: Log, requests: &mpsc::Receiver<Request>) {
                 let room = disk.check(shared).and_then(|()| make_room(shared, &mut log));
                 // Without room, all who wait are refused at once.
                 while next.is_none() && (size < GROUP_BYTES || room.is_err()) {
-                    match requests.try_recv() {
+                    let patience = if group.len() < senders {
+                        due.saturating_duration_since(Instant::now())
+                    } else {
+                        Duration::ZERO
+                    };
+                    match requests.recv_timeout(patience) {
                         Ok(Request::Append(batch, done)) => {
                             size += batch.size();
                             group.push((batch, done));
@@ -50,19 +57,17 @@ pub fn run(shared: &Shared, mut log: Log, requests: &mpsc::Receiver<Request>) {
                         Err(_) => break,
                     }
                 }
-                let (began, is_shared) = (Instant::now(), group.len() > 1);
+                due = Instant::now() + SYNC_EVERY;
                 disk.take(size);
-                commit(shared, &mut log, group, room);
-                if is_shared && next.is_none() && size < GROUP_BYTES {
-                    std::thread::sleep(SYNC_EVERY.saturating_sub(began.elapsed()));
-                }
+                senders = commit(shared, &mut log, group, room);
             }
         }
         next = next.or_else(|| requests.recv().ok());
     }
 }
 
-fn commit(shared: &Shared, log: &mut Log, group: Vec<(Batch, Done)>, room: Result<()>) {
+/// Gives how many senders there are: those of the group, and those who came meanwhile.
+fn commit(shared: &Shared, log: &mut Log, group: Vec<(Batch, Done)>, room: Result<()>) -> usize {
     let result = room.and_then(|()| log.append(group.iter().map(|(batch, _)| batch)));
     let (batches, waiting): (Vec<Batch>, Vec<Done>) = group.into_iter().unzip();
     if result.is_ok() {
@@ -70,8 +75,9 @@ fn commit(shared: &Shared, log: &mut Log, group: Vec<(Batch, Done)>, room: Resul
         batches.into_iter().for_each(|batch| state.active.add(batch, &mut state.changed));
         state.backlog.changed_since.get_or_insert_with(Instant::now);
     }
-    shared.queued.fetch_sub(waiting.len(), Ordering::Relaxed);
+    let senders = shared.queued.fetch_sub(waiting.len(), Ordering::Relaxed);
     waiting.into_iter().for_each(|done| _ = done.send(result.clone()));
+    senders
 }
 
 fn make_room(shared: &Shared, log: &mut Log) -> Result<()> {

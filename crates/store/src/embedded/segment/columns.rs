@@ -10,7 +10,7 @@ use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, ListArray, RecordBatch, StringArray, StructArray,
     UInt16Array,
 };
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, FieldRef};
 use serde::ser::{Error as _, Impossible, Serialize, SerializeSeq, SerializeStruct, Serializer};
 
@@ -25,8 +25,11 @@ pub fn to_arrays<T: Serialize>(rows: impl Iterator<Item = T>) -> RecordBatch {
     all.as_any().downcast_ref::<StructArray>().expect("rows are structs").into()
 }
 
+#[derive(Default)]
 struct Column {
-    valid: NullBufferBuilder,
+    rows: usize,
+    /// For each row up to the last null, whether it has a value.
+    valid: Vec<bool>,
     values: Values,
 }
 
@@ -46,12 +49,6 @@ enum Values {
     Struct(Vec<(&'static str, Column)>),
 }
 
-impl Default for Column {
-    fn default() -> Self {
-        Self { valid: NullBufferBuilder::new(0), values: Values::Unknown }
-    }
-}
-
 #[inline]
 fn put<T: Copy>(values: &mut Vec<T>, row: usize, value: T) {
     if values.len() < row {
@@ -67,7 +64,7 @@ macro_rules! next_value {
             $(let $part = Default::default();)+
             $column.values = Values::$variant($($part),+);
         }
-        $column.valid.append_non_null();
+        $column.rows += 1;
         let Values::$variant($($part),+) = &mut $column.values else { return Err(Error::custom("mixed types")) };
     };
 }
@@ -76,17 +73,20 @@ impl Column {
     /// Adds nulls up to `rows`.
     #[inline]
     fn pad(&mut self, rows: usize) {
-        if self.valid.len() < rows {
-            self.valid.append_n_nulls(rows - self.valid.len());
+        if self.rows < rows {
+            self.valid.resize(self.rows, true);
+            self.valid.resize(rows, false);
+            self.rows = rows;
         }
     }
 
-    fn finish(mut self) -> Option<ArrayRef> {
+    fn finish(self) -> Option<ArrayRef> {
         fn padded<T: Clone>(mut values: Vec<T>, length: usize, filler: T) -> Vec<T> {
             values.resize(length, filler);
             values
         }
-        let (rows, nulls) = (self.valid.len(), self.valid.finish());
+        let (rows, nulls) =
+            (self.rows, (!self.valid.is_empty()).then(|| NullBuffer::from(padded(self.valid, self.rows, true))));
         let offsets = |starts, end: usize| OffsetBuffer::new(padded(starts, rows + 1, end as i32).into());
         let field =
             |name, array: &ArrayRef| FieldRef::new(Field::new(name, array.data_type().clone(), array.null_count() > 0));
@@ -156,39 +156,40 @@ impl<'c> Serializer for &'c mut Column {
     #[inline]
     fn serialize_i64(self, value: i64) -> Done {
         next_value!(self, Ints(ints));
-        put(ints, self.valid.len() - 1, value);
+        put(ints, self.rows - 1, value);
         Ok(())
     }
 
     #[inline]
     fn serialize_u16(self, value: u16) -> Done {
         next_value!(self, Buckets(buckets));
-        put(buckets, self.valid.len() - 1, value);
+        put(buckets, self.rows - 1, value);
         Ok(())
     }
 
     fn serialize_f64(self, value: f64) -> Done {
         next_value!(self, Floats(floats));
-        put(floats, self.valid.len() - 1, value);
+        put(floats, self.rows - 1, value);
         Ok(())
     }
 
     fn serialize_bool(self, value: bool) -> Done {
         next_value!(self, Flags(flags));
-        put(flags, self.valid.len() - 1, value);
+        put(flags, self.rows - 1, value);
         Ok(())
     }
 
+    #[inline]
     fn serialize_str(self, value: &str) -> Done {
         next_value!(self, Texts(starts, text));
-        put(starts, self.valid.len() - 1, text.len() as i32);
+        put(starts, self.rows - 1, text.len() as i32);
         text.extend_from_slice(value.as_bytes());
         Ok(())
     }
 
     fn serialize_bytes(self, value: &[u8]) -> Done {
         next_value!(self, Bytes(starts, bytes));
-        put(starts, self.valid.len() - 1, bytes.len() as i32);
+        put(starts, self.rows - 1, bytes.len() as i32);
         bytes.extend_from_slice(value);
         Ok(())
     }
@@ -214,14 +215,14 @@ impl<'c> Serializer for &'c mut Column {
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Items<'c>, Error> {
         next_value!(self, List(starts, items));
-        put(starts, self.valid.len() - 1, items.valid.len() as i32);
+        put(starts, self.rows - 1, items.rows as i32);
         Ok(Items(items))
     }
 
     #[inline]
     fn serialize_struct(self, _: Name, _: usize) -> Result<Members<'c>, Error> {
         next_value!(self, Struct(members));
-        Ok(Members { members, row: self.valid.len() - 1, next: 0 })
+        Ok(Members { members, row: self.rows - 1, next: 0 })
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(self, name: Name, _: u32, _: Name, _: &T) -> Done {
@@ -248,7 +249,7 @@ impl SerializeSeq for Items<'_> {
     type Error = Error;
 
     fn serialize_element<T: Serialize + ?Sized>(&mut self, item: &T) -> Done {
-        let row = self.0.valid.len();
+        let row = self.0.rows;
         item.serialize(&mut *self.0).map(|()| self.0.pad(row + 1))
     }
 
