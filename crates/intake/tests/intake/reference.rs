@@ -1,11 +1,13 @@
 //! The reference pages that come from the registry. `UPDATE_GENERATED=1` rewrites them when they are stale.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
 use runfacts_intake::content::SOURCES;
 use runfacts_intake::key_rules;
+use runfacts_intake::reduction::Reduction;
 use runfacts_model::event::{COMMON, REASON_CODES};
 use runfacts_model::{Class, EventName, Field};
 
@@ -15,6 +17,23 @@ fn quoted<T: AsRef<str>>(names: impl IntoIterator<Item = T>, separator: &str) ->
 
 fn names(fields: &[Field], separator: &str) -> String {
     quoted(fields.iter().map(|field| field.name()), separator)
+}
+
+/// What a dialect takes of a value, which is what a source filter must leave of it.
+fn taken(reduction: Reduction) -> Vec<&'static str> {
+    vec![match reduction {
+        Reduction::When { then, otherwise, .. } => {
+            let either = [*then, *otherwise].into_iter().filter(|one| *one != Reduction::Nothing);
+            return Vec::from_iter(BTreeSet::from_iter(either.flat_map(taken)));
+        }
+        Reduction::As(Class::Label | Class::Id) => "A name or an id",
+        Reduction::As(_) => "A number or a time",
+        Reduction::Presence => "Whether it is there",
+        Reduction::Hash | Reduction::Fingerprint => "A keyed digest",
+        Reduction::Phrase { .. } => "Whether it has a known phrase",
+        Reduction::Json(_) => "Counts, settings, names, ids and digests from its JSON",
+        Reduction::Nothing => "Counts, names, ids and digests, on that program's own events",
+    }]
 }
 
 /// Replaces what follows the page's marker line.
@@ -50,11 +69,16 @@ fn the_field_reference_is_current() {
         )
         .unwrap();
     }
-    page += "\n## Keys that are read and then dropped\n\nThese say what a span is, or hold typed values such as token counts, or are digested.\n\n| Dialect | Keys |\n|---|---|\n";
+    page += "\n## Keys that are read and then dropped\n\nThese say what a span is, or hold values for the fields above. What is taken from one passes the rule of the field that it goes to.\n\n| Dialect | What is taken | Keys |\n|---|---|---|\n";
     let read: Vec<_> = rules.iter().filter(|rule| rule.read).collect();
     for of_dialect in read.chunk_by(|a, b| a.dialect == b.dialect) {
-        writeln!(page, "| {} | {} |", of_dialect[0].dialect, quoted(of_dialect.iter().map(|rule| &rule.key), ", "))
-            .unwrap();
+        let mut by_taken = BTreeMap::<String, Vec<&str>>::new();
+        of_dialect
+            .iter()
+            .for_each(|rule| by_taken.entry(taken(rule.reduction).join("; or ")).or_default().push(&rule.key));
+        for (taken, keys) in by_taken {
+            writeln!(page, "| {} | {taken} | {} |", of_dialect[0].dialect, quoted(keys, ", ")).unwrap();
+        }
     }
     page += "\n## Keys that are dropped unread\n\nThese are known to hold content, so `runfacts health` does not suggest them, and the config can allow them only as a `person` or a `digest`. Any key that is not on this page is dropped too.\n\n| Dialect | Keys |\n|---|---|\n";
     let unread: Vec<_> = rules.iter().filter(|rule| !rule.read && rule.field.is_none()).collect();

@@ -1,9 +1,11 @@
 //! The content lane, the privacy checks and the review queue, through the commands.
 
+use runfacts_intake::wire::reply;
+use runfacts_intake::{Encoding, Signal};
 use serde_json::{Value, json};
 
 use crate::support::mock::{Mock, TAKEN};
-use crate::support::{Server, assert_has, eventually};
+use crate::support::{Ran, Server, assert_has, eventually, runfacts};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 
@@ -137,4 +139,23 @@ fn no_canary_is_sent_where_it_would_be_taken_for_real_and_only_an_admin_may_test
     assert!(backend.received().len() == 1 && backend.received()[0].body.is_empty());
     let key = server.create_key("default", "ingest");
     assert_has(&server.run(&["privacy", "test", "--api-key", &key]).stderr, &["role admin"]);
+}
+
+#[test]
+fn a_server_that_keeps_a_sentence_fails_the_privacy_test() {
+    // The first canary is a sentence. This stands for a server that keeps it, and it answers in each route's form.
+    let leaky = Mock::start(|request| {
+        let report = json!({"kept": {"0": ["records.name"]}, "records": 1, "allowed_keys": []}).to_string();
+        let as_otlp = runfacts_intake::Report { problem: Some(report.clone()), ..Default::default() };
+        let protobuf = reply::success(Signal::Traces, Encoding::Protobuf, &as_otlp);
+        let body = match () {
+            () if request.head.contains("application/grpc") => [&[0; 5], &protobuf[..]].concat(),
+            () if request.head.contains("application/x-protobuf") => protobuf,
+            () => json!({"warning": report, "partialSuccess": {"errorMessage": report}}).to_string().into(),
+        };
+        (200, "", body)
+    });
+    let ran = Ran::of(runfacts().args(["privacy", "test", "--url", &leaky.url]));
+    assert_eq!(ran.code, Some(1), "{}", ran.stderr);
+    assert_has(&ran.stdout, &["Leaks", "sentence", "records.name", "Failed"]);
 }

@@ -1,3 +1,4 @@
+mod content;
 mod damage;
 mod model;
 mod removal;

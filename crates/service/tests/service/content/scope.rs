@@ -129,3 +129,19 @@ fn a_sample_takes_whole_runs_and_always_the_same_ones() {
     assert!((30..70).contains(&counts.iter().filter(|count| **count == 2).count()));
     assert_eq!(counts, taken());
 }
+
+#[test]
+fn a_summary_comes_as_a_span_event_or_a_log_record_too_unless_the_event_is_invalid() {
+    let world = World::new();
+    world.grant(json!({"fields": ["summary"]}));
+    world.send(&[admitted("r", "refund", "production")]);
+    let said = |to: &str, text: &str| resource(json!({"runfacts.to": to, "runfacts.summary": text}));
+    let name = "agent.state.transition";
+    let events = [said("PLANNING", "On a span"), said("NOWHERE", "No")].map(|event| with(event, json!({"name": name})));
+    world.send_spans(&[with(agent("r", 0.0, json!({"runfacts.summary": "No"})), json!({"events": events}))]);
+    let records = [said("COMPLETED", "In a log"), said("NOWHERE", "No")]
+        .map(|record| with(record, json!({"eventName": name, "traceId": trace("r")})));
+    let request = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}).to_string();
+    world.ingest(world.admin, Payload::Otlp(Signal::Logs, Encoding::Json), request.as_bytes()).unwrap();
+    assert_eq!(world.texts("r"), json!(["On a span", "In a log"]));
+}
