@@ -71,7 +71,7 @@ def respond(api, run):
         api("GET /alerts/{id}", alert["id"])
     alert = api("GET /alerts", rule="duplicate_effect")["alerts"][0]["id"]
     silence = api("POST /silences", body={"alert": alert})["id"]
-    stops = [api("POST /stops", body={"run": run["id"]})["id"], api("POST /alerts/{id}/stop", alert)["id"]]
+    stops = [api("POST /stops", body={"task": run["task_id"]})["id"], api("POST /alerts/{id}/stop", alert)["id"]]
     for listing in ("GET /silences", "GET /stops", "GET /alerts"):
         api(listing)
     api("POST /silences/{id}/lift", silence)
