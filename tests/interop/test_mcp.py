@@ -97,7 +97,7 @@ def test_an_incident_is_investigated_with_every_tool(demo, transport, mode):
             (match,) = (await agent.ask("search", id=action["transaction_ids"][1]))["matches"]
             drill = await agent.ask("drill", id=match["actions"][0]["task_id"])
             assert drill["findings"] == ["duplicate_effect", "unsafe_retry"]
-            assert drill["releases"][0]["agent_version"] == "2.4.0"
+            assert drill["releases"][0].items() >= {"agent_version": "2.4.0", "service": "shop"}.items()
             run = await agent.ask("get_run", id=drill["runs"][0]["id"])
             assert "issue_refund" in run["failed_spans"][0]["name"]
 
@@ -153,7 +153,13 @@ def test_a_key_reads_only_its_tenant_and_only_if_its_role_may(server, transport)
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_a_huge_run_is_cut_to_size_and_captured_content_stays_out(server, transport):
-    grant = {"fields": ["tool_arguments"], "agent": "a", "environment": "(none)", "purpose": "debugging", "expires": "1h"}
+    grant = {
+        "fields": ["tool_arguments"],
+        "agent": "a",
+        "environment": "(none)",
+        "purpose": "debugging",
+        "expires": "1h",
+    }
     server.post("/api/v1/content/grants", grant)
     server.post("/api/v1/content/readers", {"me": True})
     agent_name = {"gen_ai.agent.name": "a"}

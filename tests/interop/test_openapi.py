@@ -106,8 +106,8 @@ def govern(api, run):
     api("POST /privacy/scan", body={"text": "refund-agent"})
     api("POST /uses/{id}", "evaluation", {"allowed": True})
     accepted, rejected = api("GET /review")["cases"][:2]
-    api("POST /review/{id}/accept", accepted["id"], {})
-    api("POST /review/{id}/reject", rejected["id"], {})
+    api("POST /review/{id}/accept", accepted["run"], {})
+    api("POST /review/{id}/reject", rejected["run"], {})
 
 
 def manage_keys(api):
@@ -130,7 +130,7 @@ def api(demo):
 
 def test_every_operation_has_answered_as_described(api):
     for label, operation in api.operations.items():
-        needs_more = any(parameter.is_required for parameter in operation.iter_parameters())
+        needs_more = any(parameter.is_required for parameter in [*operation.path_parameters, *operation.query])
         if label.startswith("GET") and label not in api.answered and not needs_more:
             api(label)
     assert sorted(api.operations.keys() - api.answered) == [], "add these to the tour"

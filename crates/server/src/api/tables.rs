@@ -51,6 +51,7 @@ pub fn routes() -> Vec<Route> {
             .handler(sql),
         get("/sql/schema", Read, "The tables and their columns, with examples").plain(Service::sql_schema),
         in_any_format(get("/export/{table}", Read, "A whole table. `actions` takes the filters of actions"))
+            .word("table", "The table", &["runs", "spans", "events", "actions"])
             .typed("purpose", "What the export is for", purpose)
             .required()
             .typed("limit", "The most rows to give", json!({"type": "integer", "minimum": 0, "maximum": u32::MAX}))

@@ -52,8 +52,9 @@ pub struct Id {
 
 impl Id {
     /// As one segment of a path, so that no id can lead to another route.
-    pub fn segment(&self) -> String {
-        utf8_percent_encode(self.id.trim(), NON_ALPHANUMERIC).to_string()
+    pub fn segment(&self) -> Result<String, &'static str> {
+        let id = Some(self.id.trim()).filter(|id| !id.is_empty()).ok_or("`id` is empty")?;
+        Ok(utf8_percent_encode(id, NON_ALPHANUMERIC).to_string())
     }
 }
 

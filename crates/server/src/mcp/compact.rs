@@ -1,6 +1,5 @@
 //! Makes an answer of the API fit a model's context. Whatever is cut is counted where it stood.
 
-use runfacts_model::Field;
 use serde_json::{Value, json};
 
 /// About 8,000 tokens, which common clients pass on whole.
@@ -32,8 +31,9 @@ const BRIEF: &[&str] = &[
     "cost_usd",
 ];
 
-/// Links for people, and the paths of the API, which a model cannot follow from here.
-const UNUSED: &[&str] = &["url", "stop_url", "path", "delivered", "sender", "event_id", "span_kind"];
+/// Links that a model cannot follow from here, and how a record travelled.
+const UNUSED: &[&str] =
+    &["url", "stop_url", "path", "event_id", "span_kind", "dialect", "convention_version", "instrumentation_version"];
 
 pub fn compact(mut answer: Value) -> String {
     prune(&mut answer);
@@ -56,11 +56,14 @@ fn prune(value: &mut Value) {
                 run.retain(|name, _| BRIEF.contains(&name.as_str()));
             }
             members.retain(|name, value| {
-                prune(value);
+                // A null in a group's key is the group of those without a value.
+                if name != "key" {
+                    prune(value);
+                }
                 let is_empty = value.is_null() || *value == json!([]) || *value == json!({});
-                // A member with a number may be a count under a sender's name.
-                let is_noise = UNUSED.contains(&name.as_str()) || Field::named(name).is_some_and(Field::is_provenance);
-                !is_empty && !(is_noise && (value.is_string() || name == "sender"))
+                // With anything but text, it is a figure under the name of a sender's tool.
+                let is_unused = value.is_string() && UNUSED.contains(&name.as_str());
+                !is_empty && !is_unused
             });
         }
         Value::Number(number) if number.is_f64() => {

@@ -57,7 +57,7 @@ impl Tools {
     /// same release. `lacks` names each answer that the telemetry cannot give, and what the agent's code should send.
     #[tool(annotations(title = "Incident drill", read_only_hint = true, open_world_hint = false))]
     async fn drill(&self, Parameters(asked): Parameters<Id>) -> Answer {
-        self.get(format!("/tasks/{}/drill", asked.segment()), Vec::new()).await.map(compact)
+        self.get(format!("/tasks/{}/drill", asked.segment()?), Vec::new()).await.map(compact)
     }
 
     /// Lists runs in brief, newest first. Statuses: completed, failed, timed_out, cancelled, denied, running,
@@ -71,7 +71,7 @@ impl Tools {
     /// retrieved documents, and its spans in tree order. `failed_spans` has those that ended in error.
     #[tool(annotations(title = "Get a run", read_only_hint = true, open_world_hint = false))]
     async fn get_run(&self, Parameters(asked): Parameters<Id>) -> Answer {
-        self.get(format!("/runs/{}", asked.segment()), Vec::new()).await.map(|run| compact(without_repeats(run)))
+        self.get(format!("/runs/{}", asked.segment()?), Vec::new()).await.map(|run| compact(without_repeats(run)))
     }
 
     /// Lists actions, newest first. Beside the filters of runs it takes effect (confirmed, reversed, unconfirmed,
@@ -85,7 +85,7 @@ impl Tools {
     /// it. `blocked` means that a control worked. A finding such as executed_despite_denial means that one failed.
     #[tool(annotations(title = "Get an action", read_only_hint = true, open_world_hint = false))]
     async fn get_action(&self, Parameters(asked): Parameters<Id>) -> Answer {
-        self.get(format!("/actions/{}", asked.segment()), Vec::new()).await.map(compact)
+        self.get(format!("/actions/{}", asked.segment()?), Vec::new()).await.map(compact)
     }
 
     /// Totals of runs, of model calls or of tool calls, in groups, largest first: counts, errors, tokens, cost and

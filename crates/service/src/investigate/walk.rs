@@ -53,7 +53,8 @@ impl Service {
             let Some(time) = time.filter(|_| page.len() == list.limit && spans_read < SPANS_WALKED) else { break };
             let rounds_left = time.saturating_sub(began.elapsed()).div_duration_f64(round.elapsed());
             list.after = page.last().map(|(position, _)| *position);
-            list.limit = ((rounds_left * page.len() as f64) as usize).min(most - walked.len());
+            // The newest runs are often cached, and say too little about the rest for one long leap.
+            list.limit = ((rounds_left.min(4.0) * page.len() as f64) as usize).min(most - walked.len());
             // So few would not be worth another scan.
             if list.limit < FIRST_RUNS.min(most - walked.len()) {
                 break;
