@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, RecordBatch};
-use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use arrow::array::{Array, RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderOptions, NullableEncoder, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -50,7 +51,13 @@ impl Format {
     }
 }
 
-pub enum Writer<W: Write + Send> {
+pub struct Writer<W: Write + Send> {
+    /// As it is written. A batch gives only the values.
+    schema: SchemaRef,
+    sink: Sink<W>,
+}
+
+enum Sink<W: Write + Send> {
     Json { out: W, has_rows: bool },
     JsonLines(arrow::json::LineDelimitedWriter<W>),
     Csv(W),
@@ -59,33 +66,39 @@ pub enum Writer<W: Write + Send> {
 
 impl<W: Write + Send> Writer<W> {
     pub fn new(format: Format, schema: SchemaRef, mut out: W) -> Result<Self> {
+        let schema = if format == Format::Parquet { in_microseconds(&schema) } else { schema };
         let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-        Ok(match format {
+        let sink = match format {
             Format::Json => {
                 write!(out, r#"{{"columns":{},"rows":["#, serde_json::json!(names))?;
-                Self::Json { out, has_rows: false }
+                Sink::Json { out, has_rows: false }
             }
-            Format::JsonLines => Self::JsonLines(arrow::json::LineDelimitedWriter::new(out)),
+            Format::JsonLines => Sink::JsonLines(arrow::json::LineDelimitedWriter::new(out)),
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(&mut out);
                 csv.write_record(names.iter().map(|name| format!("{}{name}", guard(name)))).map_err(csv_error)?;
                 csv.flush()?;
                 drop(csv);
-                Self::Csv(out)
+                Sink::Csv(out)
             }
             Format::Parquet => {
                 let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
-                Self::Parquet(Box::new(ArrowWriter::try_new(out, schema, Some(properties.build()))?))
+                Sink::Parquet(Box::new(ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?))
             }
-        })
+        };
+        Ok(Self { schema, sink })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        match self {
-            Self::Json { out, has_rows } => Ok(out.write_all(&json_rows(batch, has_rows)?)?),
-            Self::JsonLines(writer) => writer.write(batch),
-            Self::Csv(out) => Ok(out.write_all(&csv_rows(batch)?)?),
-            Self::Parquet(writer) => {
+        let arrays =
+            self.schema.fields().iter().zip(batch.columns()).map(|(field, array)| cast(array, field.data_type()));
+        let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let batch = &RecordBatch::try_new_with_options(self.schema.clone(), arrays.collect::<Result<_>>()?, &rows)?;
+        match &mut self.sink {
+            Sink::Json { out, has_rows } => Ok(out.write_all(&json_rows(batch, has_rows)?)?),
+            Sink::JsonLines(writer) => writer.write(batch),
+            Sink::Csv(out) => Ok(out.write_all(&csv_rows(batch)?)?),
+            Sink::Parquet(writer) => {
                 writer.write(batch)?;
                 if writer.memory_size() > ROW_GROUP_BYTES {
                     writer.flush()?;
@@ -96,21 +109,34 @@ impl<W: Write + Send> Writer<W> {
     }
 
     pub fn destination(&self) -> &W {
-        match self {
-            Self::Json { out, .. } | Self::Csv(out) => out,
-            Self::JsonLines(writer) => writer.get_ref(),
-            Self::Parquet(writer) => writer.inner(),
+        match &self.sink {
+            Sink::Json { out, .. } | Sink::Csv(out) => out,
+            Sink::JsonLines(writer) => writer.get_ref(),
+            Sink::Parquet(writer) => writer.inner(),
         }
     }
 
     pub fn finish(self) -> Result<W> {
-        Ok(match self {
-            Self::Json { mut out, .. } => out.write_all(b"]}\n").map(|()| out)?,
-            Self::JsonLines(writer) => writer.into_inner(),
-            Self::Csv(out) => out,
-            Self::Parquet(writer) => writer.into_inner()?,
+        Ok(match self.sink {
+            Sink::Json { mut out, .. } => out.write_all(b"]}\n").map(|()| out)?,
+            Sink::JsonLines(writer) => writer.into_inner(),
+            Sink::Csv(out) => out,
+            Sink::Parquet(writer) => writer.into_inner()?,
         })
     }
+}
+
+/// Many readers refuse nanoseconds, among them pyarrow's `to_pylist`.
+fn in_microseconds(schema: &Schema) -> SchemaRef {
+    let field = |field: &FieldRef| {
+        let data_type = match field.data_type().clone() {
+            DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone),
+            DataType::Duration(TimeUnit::Nanosecond) => DataType::Duration(TimeUnit::Microsecond),
+            other => other,
+        };
+        Field::new(field.name(), data_type, field.is_nullable())
+    };
+    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
 }
 
 fn columns(batch: &RecordBatch) -> impl Iterator<Item = (&FieldRef, &Arc<dyn Array>)> {

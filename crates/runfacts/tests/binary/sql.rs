@@ -206,3 +206,33 @@ fn each_format_is_written_and_formulas_stay_text() {
     assert_has(&export(&["secrets", "--output", "none.csv"]).stderr, &["The tables are runs"]);
     assert!(!server.path("none.csv").exists());
 }
+
+#[test]
+fn a_usual_mistake_is_named_and_no_column_is_lost() {
+    let server = with_traffic("");
+    for (sql, advice) in [
+        ("select count(*) from runs join actions using (run_id)", "Join `runs.id`"),
+        ("select count(*) from events e, runs r where e.run_id = r.id and true", "Join `runs.id`"),
+        ("with f as (select run_id as k from runs) select 1 from f join run_tools t on t.run_id = k", "Join `runs.id`"),
+        ("select f from runs, unnest(findings) as t(f)", "in the select list"),
+        ("select f from runs cross join lateral unnest(findings) as t(f)", "in the select list"),
+        ("select * from run", "The tables are runs, spans"),
+        (r#"select id from runs where status = "failed""#, "single quotes"),
+        ("select 1; select 2", "one statement"),
+    ] {
+        assert_has(&refusal(&server, sql), &[advice]);
+    }
+    for (sql, count) in [
+        ("select count(*) from run_models join run_tools using (run_id)", 2),
+        ("with runs as (select id as run_id from runs) select count(*) from runs join actions using (run_id)", 1),
+        ("select count(*) from runs join events using (run_id)", 7),
+        ("select count(*) from runs where date(start) = start::date", 3),
+    ] {
+        assert_eq!(rows(&server, sql), json!([[count]]), "{sql}");
+    }
+    let joined = "select r.task_id, a.task_id, tool from runs r join actions a on a.run_id = r.id";
+    assert_eq!(
+        ask(&server, "format=jsonl", joined).json(),
+        json!({"r.task_id": "t1", "a.task_id": "t1", "tool": "refund"})
+    );
+}

@@ -1,5 +1,6 @@
 //! The child's side: confines itself, runs one query, and writes the answer.
 
+mod advice;
 mod hints;
 mod table;
 
@@ -8,7 +9,8 @@ use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
-use datafusion::error::DataFusionError;
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use datafusion::common::{DFSchema, TableReference};
 use datafusion::execution::context::SQLOptions;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -72,7 +74,8 @@ fn confine(limits: &Limits, threads: usize) -> io::Result<()> {
 
 async fn run(query: &Query, tables: Vec<(String, Table)>, threads: usize) -> Result<Vec<u8>, Error> {
     let Query { sql, format, limits } = query;
-    let refused = |error| explain(&error, limits);
+    let names: Vec<String> = tables.iter().map(|(name, _)| name.clone()).collect();
+    let refused = |error| advice::explain(&error, limits, &names);
     let session = session(limits, tables, threads).map_err(refused)?;
     let state = session.state();
     let statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect).map_err(refused)?;
@@ -82,14 +85,17 @@ async fn run(query: &Query, tables: Vec<(String, Table)>, threads: usize) -> Res
     let plan = state.statement_to_plan(statement).await.map_err(refused)?;
     let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     read_only.verify_plan(&plan).map_err(refused)?;
+    advice::check_joins(&plan).map_err(refused)?;
     let frame = session.execute_logical_plan(plan).await.map_err(refused)?;
+    let planned = frame.schema().clone();
     let mut batches = frame.execute_stream().await.map_err(refused)?;
 
     let unwritable = |error| Error::Refused(format!("the answer cannot be written in this format: {error}"));
     let too_large = |limit: String| {
         Error::Refused(format!("the answer has more than {limit}; add LIMIT, total the rows, or use `runfacts export`"))
     };
-    let (mut writer, mut rows) = (Writer::new(*format, batches.schema(), Vec::new()).map_err(unwritable)?, 0);
+    let schema = with_distinct_names(&planned, &batches.schema());
+    let (mut writer, mut rows) = (Writer::new(*format, schema, Vec::new()).map_err(unwritable)?, 0);
     while let Some(batch) = batches.try_next().await.map_err(refused)? {
         rows += batch.num_rows();
         if rows > limits.rows {
@@ -113,6 +119,8 @@ fn session(limits: &Limits, tables: Vec<(String, Table)>, threads: usize) -> dat
     let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
     let state = state.with_table_factories(Default::default()).with_file_formats(Vec::new());
     let session = SessionContext::new_with_state(state.build());
+    // What most other dialects call it.
+    session.register_udf(datafusion::functions::datetime::to_date().as_ref().clone().with_aliases(["date"]));
     for (name, table) in tables {
         session.register_table(name, Arc::new(table))?;
     }
@@ -132,12 +140,14 @@ fn is_read(statement: &Statement) -> bool {
     }
 }
 
-fn explain(error: &DataFusionError, limits: &Limits) -> Error {
-    match error.find_root() {
-        DataFusionError::ResourcesExhausted(_) => Error::out_of_memory(limits),
-        DataFusionError::IoError(error) => Error::failed(error),
-        DataFusionError::SQL(error, _) => Error::Refused(error.to_string()),
-        DataFusionError::Plan(message) => Error::Refused(message.replace("datafusion.public.", "")),
-        other => Error::Refused(other.message().into_owned()),
-    }
+/// Two columns of one name get their tables' names too, or JSON Lines would lose one and Parquet could not be read.
+fn with_distinct_names(planned: &DFSchema, actual: &Schema) -> SchemaRef {
+    let field = |((table, _), field): ((Option<&TableReference>, _), &FieldRef)| {
+        let is_shared = actual.fields().iter().filter(|other| other.name() == field.name()).count() > 1;
+        match table.filter(|_| is_shared) {
+            Some(table) => field.as_ref().clone().with_name(format!("{table}.{}", field.name())),
+            None => field.as_ref().clone(),
+        }
+    };
+    Arc::new(Schema::new(planned.iter().zip(actual.fields()).map(field).collect::<Vec<_>>()))
 }
