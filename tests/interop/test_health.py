@@ -10,15 +10,16 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from prometheus_client.openmetrics.parser import text_string_to_metric_families
+from prometheus_client.parser import text_string_to_metric_families
 
 RUNS = 500
 
 
 def scrape(server):
     with urllib.request.urlopen(f"{server.url}/metrics") as reply:
-        assert reply.headers.get_content_type() == "application/openmetrics-text"
-        families = text_string_to_metric_families(reply.read().decode())
+        assert reply.headers.get_content_type() == "text/plain"
+        families = list(text_string_to_metric_families(reply.read().decode()))
+        assert {family.type for family in families} <= {"counter", "gauge", "histogram"}
         return {sample.name: sample.value for family in families for sample in family.samples}
 
 

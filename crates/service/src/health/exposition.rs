@@ -1,14 +1,14 @@
-//! Figures that were worked out for one scrape, in the OpenMetrics text format.
+//! Figures that were worked out for one scrape, in Prometheus's text format, which every scraper reads.
 
 use std::fmt;
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use runfacts_model::Text;
 
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub type Labels = Vec<(&'static str, Text)>;
 
@@ -64,6 +64,6 @@ impl Collector for Scrape {
 pub fn encode(families: Vec<Family>) -> String {
     let (mut registry, mut out) = (Registry::default(), String::new());
     registry.register_collector(Box::new(Scrape(families)));
-    text::encode(&mut out, &registry).expect("a string takes any text");
+    prometheus_text::encode(&mut out, &registry).expect("a string takes any text");
     out
 }

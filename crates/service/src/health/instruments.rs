@@ -2,6 +2,8 @@
 
 use runfacts_model::query::{Column, Condition, Items};
 
+use super::exposition::Shape;
+
 /// The GenAI conventions' advice, and beyond it for runs that take minutes.
 pub const SECONDS: &[f64] =
     &[0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92, 163.84, 655.36, 2621.44];
@@ -23,6 +25,17 @@ pub enum Figure {
 }
 
 use Figure::{Calls, Count, CountBy, Dollars, GaugeBy, Seconds};
+
+impl Figure {
+    pub fn shape(self) -> Shape {
+        match self {
+            Count(_) | Dollars(_) | CountBy(..) => Shape::Counter,
+            GaugeBy(..) => Shape::Gauge,
+            Seconds(_) => Shape::Histogram(SECONDS),
+            Calls(_) => Shape::Histogram(CALLS),
+        }
+    }
+}
 
 /// Metrics that share their labels, and so one scan.
 pub struct Instruments {

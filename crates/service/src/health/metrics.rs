@@ -1,26 +1,21 @@
 //! `/metrics`: one tenant's agents and telemetry, for Prometheus. Nothing is kept up to date between scrapes.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::Mutex;
-use runfacts_model::histogram::{self, Histogram};
-use runfacts_model::limits::{LABEL_SETS, OVERFLOW};
-use runfacts_model::query::{Group, Measure, Measured, Selection, Totals};
+use runfacts_model::query::Selection;
 use runfacts_model::{Tenant, Text};
 
 use super::exposition::{self, Family, Labels, Shape};
-use super::instruments::{self, CALLS, Figure, Instruments, SECONDS};
-use super::{HealthReport, SenderHealth, is_over};
+use super::instruments::{self, Figure, Instruments};
+use super::series::{Admitted, LabelSet};
+use super::{HealthReport, SenderHealth};
 use crate::access::Permission;
 use crate::{Caller, Result, Service};
-
-type Key = Vec<Option<Text>>;
 
 /// What earlier scrapes of a tenant were told.
 #[derive(Default)]
 struct Told {
-    /// The label sets that have series of their own, by the names of the labels. None is ever given up, or the
-    /// overflow's counters would jump.
-    admitted: HashMap<Vec<&'static str>, HashSet<Key>>,
+    admitted: Admitted,
     /// Prometheus takes a counter that falls for one that began again from zero. So when a late record corrects a
     /// total downwards, its counter waits for the total to catch up.
     highest: HashMap<(&'static str, Labels), Vec<f64>>,
@@ -29,25 +24,28 @@ struct Told {
 #[derive(Default)]
 pub(super) struct Scrapes(Mutex<HashMap<Tenant, Told>>);
 
+impl Scrapes {
+    pub fn admitted(&self, tenant: Tenant) -> Admitted {
+        self.0.lock().get(&tenant).map(|told| told.admitted.clone()).unwrap_or_default()
+    }
+}
+
 impl Service {
     /// In the format [`METRICS_TYPE`](super::METRICS_TYPE).
     pub fn metrics(&self, caller: &Caller) -> Result<String> {
         let tenant = caller.may(Permission::Read)?;
-        let scan = |instruments: &Instruments| {
-            self.telemetry.totals(&Totals {
-                selection: Selection::all(tenant, instruments.items),
-                group_by: instruments.labels.iter().map(|(_, column)| (*column).into()).collect(),
-                measures: instruments.figures.iter().map(|(_, figure, _)| measure(*figure)).collect(),
-            })
-        };
-        let scanned = instruments::ALL.iter().map(scan).collect::<Result<Vec<_>, _>>()?;
+        // Before the scans, so that runs which are removed meanwhile cannot count twice.
+        let mut retired = self.retired(tenant)?;
+        let scan = |instruments: &Instruments| self.label_sets(instruments, Selection::all(tenant, instruments.items));
+        let scanned = instruments::ALL.iter().map(scan).collect::<Result<Vec<_>>>()?;
         let health = self.health(caller)?;
 
         let mut all = self.health.scrapes.0.lock();
         let (told, mut families) = (all.entry(tenant).or_default(), Vec::new());
-        for (instruments, groups) in instruments::ALL.iter().zip(scanned) {
-            let groups = told.capped(instruments, groups);
-            families.extend((0..instruments.figures.len()).map(|at| family(instruments, at, &groups)));
+        for (instruments, mut sets) in instruments::ALL.iter().zip(scanned) {
+            sets.extend(retired.take(instruments));
+            let sets = told.admitted.capped(instruments, sets);
+            families.extend((0..instruments.figures.len()).map(|at| family(instruments, at, &sets)));
         }
         families.iter_mut().filter(|family| family.shape != Shape::Gauge).for_each(|family| told.never_lower(family));
         families.extend(of_intake(&health));
@@ -57,30 +55,6 @@ impl Service {
 }
 
 impl Told {
-    /// The key itself if it has or gets a place, else the overflow's.
-    fn admit(&mut self, labels: &[&'static str], key: Key) -> Key {
-        let admitted = self.admitted.entry(labels.to_vec()).or_default();
-        if admitted.len() < LABEL_SETS {
-            admitted.insert(key.clone());
-        }
-        if admitted.contains(&key) { key } else { vec![Some(Text::new_static(OVERFLOW)); key.len()] }
-    }
-
-    fn capped(&mut self, instruments: &Instruments, mut groups: Vec<Group>) -> Vec<Group> {
-        let labels: Vec<&str> = instruments.labels.iter().map(|(_, column)| *column).collect();
-        groups.sort_unstable_by(|a, b| b.items.cmp(&a.items).then_with(|| a.key.cmp(&b.key)));
-        groups.iter_mut().for_each(|group| group.key = self.admit(&labels, std::mem::take(&mut group.key)));
-        groups.sort_by(|a, b| a.key.cmp(&b.key));
-        let mut merged: Vec<Group> = Vec::new();
-        for group in groups {
-            match merged.last_mut().filter(|last| last.key == group.key) {
-                Some(last) => last.merge(group),
-                None => merged.push(group),
-            }
-        }
-        merged
-    }
-
     fn never_lower(&mut self, family: &mut Family) {
         for (labels, values) in &mut family.series {
             let highest = self.highest.entry((family.name, labels.clone())).or_insert_with(|| values.clone());
@@ -104,7 +78,7 @@ impl Told {
         ];
         let heard = senders.iter().filter(|sender| sender.last_heard.is_some());
         let keyed: Vec<_> =
-            heard.map(|sender| (self.admit(&["sender"], vec![sender.service.clone()]), sender)).collect();
+            heard.map(|sender| (self.admitted.admit(&["sender"], vec![sender.service.clone()]), sender)).collect();
         let family = |&(name, shape, of, help): &(_, _, Of, _)| {
             let mut sums = std::collections::BTreeMap::<Text, f64>::new();
             for (key, value) in keyed.iter().filter_map(|(key, sender)| Some((key, of(sender)?))) {
@@ -117,55 +91,21 @@ impl Told {
     }
 }
 
-/// A run counts once it is over, because until then its labels and its figures may change.
-fn measure(figure: Figure) -> Measure {
-    match figure {
-        Figure::Count(column) | Figure::Dollars(column) => Measure::Sum(column).only(is_over()),
-        Figure::Seconds(column) | Figure::Calls(column) => Measure::Histogram(column).only(is_over()),
-        Figure::CountBy(_, column, only) | Figure::GaugeBy(_, column, only) => Measure::Tally(column).only(only()),
-    }
-}
-
-fn family(instruments: &Instruments, at: usize, groups: &[Group]) -> Family {
+fn family(instruments: &Instruments, at: usize, sets: &[LabelSet]) -> Family {
     let (name, figure, help) = instruments.figures[at];
     let mut series = Vec::new();
-    for group in groups {
-        let named = instruments.labels.iter().zip(&group.key);
-        let labels: Labels = named.map(|((name, _), value)| (*name, value.clone().unwrap_or_default())).collect();
-        match (figure, &group.measured[at]) {
-            (Figure::CountBy(label, ..) | Figure::GaugeBy(label, ..), Measured::Tally(tally)) => {
-                let with = |value: &Text| [&labels[..], &[(label, value.clone())]].concat();
-                series.extend(tally.iter().map(|(value, count)| (with(value), vec![*count as f64])));
+    for set in sets {
+        for (value, values) in set.values.get(name).into_iter().flatten() {
+            let named = instruments.labels.iter().zip(&set.key);
+            let mut labels: Labels =
+                named.map(|((name, _), value)| (*name, value.clone().unwrap_or_default())).collect();
+            if let Figure::CountBy(label, ..) | Figure::GaugeBy(label, ..) = figure {
+                labels.push((label, value.clone()));
             }
-            (_, Measured::Histogram(histogram)) if histogram.count() == 0 => {}
-            (Figure::Seconds(_), Measured::Histogram(histogram)) => {
-                series.push((labels, rebucketed(histogram, SECONDS, |micros| micros / 1e6)));
-            }
-            // Each whole number below 128 has a bucket to itself, which begins at it.
-            (_, Measured::Histogram(histogram)) => series.push((labels, rebucketed(histogram, CALLS, f64::floor))),
-            (_, measured) if measured.values() == 0 => {}
-            (Figure::Dollars(_), measured) => series.push((labels, vec![measured.sum() as f64 / 1e9])),
-            (_, measured) => series.push((labels, vec![measured.sum() as f64])),
+            series.push((labels, values.clone()));
         }
     }
-    let shape = match figure {
-        Figure::Count(_) | Figure::Dollars(_) | Figure::CountBy(..) => Shape::Counter,
-        Figure::GaugeBy(..) => Shape::Gauge,
-        Figure::Seconds(_) => Shape::Histogram(SECONDS),
-        Figure::Calls(_) => Shape::Histogram(CALLS),
-    };
-    Family { name, help, shape, series }
-}
-
-/// The sum, and then the count in each of the coarser buckets.
-fn rebucketed(histogram: &Histogram, bounds: &[f64], in_units: fn(f64) -> f64) -> Vec<f64> {
-    let mut values = vec![0.0; bounds.len() + 2];
-    for (bucket, count) in histogram.buckets() {
-        let value = in_units(histogram::value(bucket));
-        values[0] += value * count as f64;
-        values[1 + bounds.partition_point(|bound| *bound < value)] += count as f64;
-    }
-    values
+    Family { name, help, shape: figure.shape(), series }
 }
 
 #[rustfmt::skip]

@@ -5,7 +5,9 @@ mod exposition;
 mod instruments;
 mod loss;
 mod metrics;
+mod retired;
 mod senders;
+mod series;
 
 use std::collections::BTreeMap;
 

@@ -3,7 +3,8 @@
 use runfacts_intake::{Encoding, Signal};
 use runfacts_model::Tenant;
 use runfacts_model::limits::LABEL_SETS;
-use runfacts_model::time::{HOUR, MINUTE};
+use runfacts_model::query::{Items, Selection};
+use runfacts_model::time::{HOUR, MINUTE, SECOND};
 use runfacts_model::vocabulary::Role;
 use runfacts_service::ingest::Payload;
 use runfacts_service::{Error, Service};
@@ -189,7 +190,7 @@ fn metrics_cap_their_labels_and_lose_nothing() {
     assert_eq!(sampled(&world, "runfacts_runs_total", &[r#"service_name="shop""#, r#"status="completed""#]), 1.0);
     let within = |bound| sampled(&world, "gen_ai_client_inference_duration_seconds_bucket", &[bound]);
     assert_eq!([r#"le="0.64""#, r#"le="1.28""#, r#"le="+Inf""#].map(within), [0.0, models as f64, models as f64]);
-    assert_eq!(sampled(&world, "gen_ai_invoke_agent_tool_calls_bucket", &[r#"le="0.0""#]), 1.0);
+    assert_eq!(sampled(&world, "gen_ai_invoke_agent_tool_calls_bucket", &[r#"le="0""#]), 1.0);
 
     // A model that comes later joins the overflow, however busy it is.
     let busy = (0..5).map(|n| chat("s", n + 2, 1, "busy", 100));
@@ -210,4 +211,26 @@ fn a_correction_never_lowers_a_counter() {
     assert_eq!(sampled(&world, INPUT, &[]), 100.0);
     world.send_spans(&[agent("s", 0.0, json!({})), chat("s", 2, 1, "m", 30)]);
     assert_eq!(sampled(&world, INPUT, &[]), 120.0);
+}
+
+#[test]
+fn counters_go_on_rising_after_runs_are_removed() {
+    let run = |world: &World, name: &str, tokens| {
+        world.send_spans(&[agent(name, 0.0, json!({})), chat(name, 2, 1, "m", tokens), chat(name, 9, 8, "m", 0)]);
+    };
+    let (mut world, mut total) = (World::new(), 0.0);
+    for (name, tokens) in [("a", 100), ("b", 30), ("c", 5)] {
+        let earlier =
+            Selection { time: 0..world.service.now() / SECOND + 1, ..Selection::all(Tenant::DEFAULT, Items::HOMES) };
+        world.wait(MINUTE);
+        run(&world, name, tokens);
+        world = world.restart();
+        world.service.hide_homes(&earlier).unwrap();
+        total += tokens as f64;
+        assert_eq!(sampled(&world, INPUT, &[]), total);
+        assert_eq!(sampled(&world, "runfacts_runs_with_gap", &["missing_parent"]), 1.0);
+    }
+    let world = world.restart();
+    assert_eq!(sampled(&world, "runfacts_runs_total", &["completed"]), 3.0);
+    assert_eq!(sampled(&world, "gen_ai_client_inference_duration_seconds_count", &[]), 6.0);
 }

@@ -22,6 +22,7 @@ macro_rules! kinds {
 kinds! {
     Alert = "alert",
     Policy = "policy",
+    Retired = "total of removed runs",
     Session = "session",
     Silence = "silence",
     Stop = "stop",
