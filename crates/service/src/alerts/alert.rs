@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use runfacts_model::{Text, TraceId};
+use runfacts_model::{Nanos, Text, TraceId};
 use runfacts_store::control::documents::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -54,6 +54,8 @@ pub struct Memory {
     pub named: Vec<TraceId>,
     /// When its hypothesis was last worked out.
     pub weighed: Option<At>,
+    /// The window that its summary and its hypothesis are about.
+    pub window: Option<Nanos>,
     /// Rises whenever there is news.
     pub revision: u64,
     /// By receiver.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use runfacts_model::query::{Condition, Selection};
+use runfacts_model::query::{Column, Condition, Group, Measure, Measured, Selection};
 use runfacts_model::summary::Summary;
 use runfacts_model::time::MINUTE;
 use runfacts_model::vocabulary::{Finding, Status};
@@ -26,6 +26,9 @@ const ON_MISSING_RECORDS: [Finding; 5] = [
     Finding::UnsafeRetry,
     Finding::FalseCompletion,
 ];
+
+/// The filters of which a summary names only the values that its runs have.
+const TALLIED: [(&str, Column); 2] = [("finding", "run.findings"), ("gap", "run.gaps")];
 
 /// The most alerts that one rule has open.
 pub const COHORTS: usize = 50;
@@ -65,9 +68,16 @@ impl Scope<'_> {
             Watch::Change { watched, windows, by, min_sample } => {
                 let mut breaches: Vec<Breach> = Vec::new();
                 for window in windows {
-                    let mut found = self.changes(watched, *window, *by, *min_sample, open)?;
-                    found.retain(|new| breaches.iter().all(|known| known.cohort != new.cohort));
-                    breaches.extend(found);
+                    for new in self.changes(watched, *window, *by, *min_sample, open)? {
+                        // An alert keeps to its window while that holds, though a shorter one may pass the eased test.
+                        let is_its_own =
+                            |alert: &Alert| alert.cohort == new.cohort && alert.memory.window == Some(*window);
+                        match breaches.iter_mut().find(|known| known.cohort == new.cohort) {
+                            Some(known) if open.iter().any(is_its_own) => *known = new,
+                            Some(_) => {}
+                            None => breaches.push(new),
+                        }
+                    }
                 }
                 Ok(breaches)
             }
@@ -109,7 +119,8 @@ impl Scope<'_> {
         };
 
         let alert_of = |cohort: &Cohort| open.iter().find(|alert| alert.cohort == *cohort);
-        let mut cohorts = Vec::from_iter(self.by_cohort(matching.clone(), Vec::new())?);
+        let mut cohorts =
+            Vec::from_iter(self.by_cohort(matching.clone(), TALLIED.map(|(_, column)| Measure::Tally(column)).into())?);
         cohorts.sort_by_key(|(cohort, group)| Reverse((alert_of(cohort).is_some(), group.items)));
         let mut breaches = Vec::new();
         for (cohort, group) in cohorts.into_iter().take(COHORTS) {
@@ -124,8 +135,7 @@ impl Scope<'_> {
                 }
             }
             let runs = if group.items == 1 { "1 run".into() } else { format!("{} runs", group.items) };
-            let filters =
-                self.rule.filters.0.iter().map(|(name, values)| format!("{name} {}", values.replace(',', " or ")));
+            let filters = self.rule.filters.0.iter().map(|(name, values)| describe(name, values, &group));
             let summary =
                 format!("{runs} in the last {} with {}", length(window), Vec::from_iter(filters).join(" and "));
             let compared = Some([own, self.in_cohort(others.clone(), &cohort)]);
@@ -206,4 +216,16 @@ impl Scope<'_> {
         };
         Ok(worse.into_iter().map(breach).collect())
     }
+}
+
+/// A filter in words. `runs` has a measure for each of [`TALLIED`].
+fn describe(name: &str, values: &str, runs: &Group) -> String {
+    let mut values: Vec<&str> = values.split(',').map(str::trim).collect();
+    let tally = TALLIED.iter().position(|(tallied, _)| *tallied == name).map(|at| &runs.measured[at]);
+    if let Some(Measured::Tally(seen)) = tally
+        && values.iter().any(|value| seen.contains_key(*value))
+    {
+        values.retain(|value| seen.contains_key(*value));
+    }
+    format!("{name} {}", values.join(" or "))
 }

@@ -103,7 +103,11 @@ impl Scope<'_> {
             let cohort = alert.cohort.iter().map(|(name, value)| (name.clone(), value.to_string()));
             let from = ("from".to_owned(), time::format(compared[0].time.start.max(0) / SECOND * SECOND));
             alert.filters = filters.0.into_iter().chain(cohort).chain([from]).collect();
-            if breach.is_certain && alert.memory.weighed.is_none_or(|at| self.now - at.0 >= WEIGH_EVERY) {
+            let window = Some(self.now.saturating_sub(compared[0].time.start));
+            let is_stale =
+                alert.memory.window != window || alert.memory.weighed.is_none_or(|at| self.now - at.0 >= WEIGH_EVERY);
+            if breach.is_certain && is_stale {
+                alert.memory.window = window;
                 (alert.hypothesis, alert.memory.weighed) = (self.hypothesis(compared)?, Some(At(self.now)));
             }
         }

@@ -1,7 +1,7 @@
 //! What moved with an alert's trouble, and what held steady. It is a place to start, and no proof of a cause.
 
 use runfacts_model::TraceId;
-use runfacts_model::query::{Column, Condition, Group, Measure, Measured, Selection};
+use runfacts_model::query::{Column, Condition, Group, Items, Measure, Measured, Selection};
 use runfacts_model::vocabulary::Status;
 use serde::{Deserialize, Serialize};
 
@@ -46,10 +46,16 @@ impl Scope<'_> {
             let [own, others] = compared.clone().map(|selection| self.service.total(selection, measures.clone()));
             Ok([own?, others?])
         };
+        // What a rule chooses its runs by says nothing about them.
+        let is_chosen = |column: &Column| {
+            let name = column.trim_start_matches("run.");
+            matches!(self.rule.watch, Watch::Runs { .. }) && !self.filter(name).is_empty()
+        };
         let columns = || VERSIONS.into_iter().chain(SYMPTOMS);
         let tallies = total(columns().map(Measure::Tally).collect())?;
         if tallies.iter().all(|group| group.items > 0) {
             columns().enumerate().for_each(|(at, column)| hypothesis.weigh_label(column, at, &tallies));
+            hypothesis.moved_with.retain(|fact| !columns().filter(is_chosen).any(|column| is_about(fact, column)));
         }
         let watched = match &self.rule.watch {
             Watch::Change { watched, .. } => Some(watched.metric),
@@ -86,7 +92,8 @@ impl Scope<'_> {
     /// The runs that show a metric at its worst.
     fn bad_example(&self, metric: Metric, own: &Selection) -> Result<Condition> {
         let column = match metric {
-            Metric::Success | Metric::Score => return Ok(Condition::flag("run.task_succeeded", false)),
+            Metric::Success => return Ok(Condition::flag("run.task_succeeded", false)),
+            Metric::Score => return self.low_score(own),
             Metric::ToolErrors => return Ok(Condition::Within("run.tool_errors", 1..i64::MAX)),
             Metric::P95Duration => "run.duration_ms",
             Metric::TokensPerSuccess => "run.input_tokens",
@@ -99,6 +106,23 @@ impl Scope<'_> {
         // A quantile is right to 1%.
         Ok(Condition::Within(column, (0.99 * p95.unwrap_or_default()) as i64..i64::MAX))
     }
+
+    /// In the lowest quarter of the range that the rule's evaluator gave.
+    fn low_score(&self, own: &Selection) -> Result<Condition> {
+        const SCORE: Column = "run.evaluations.score";
+        let mut scores = Vec::from_iter(self.evaluations());
+        let given = Selection { items: Items::EVALUATIONS, ..own.clone() }.with(Condition::All(scores.clone()));
+        if let [Measured::Extremes(Some((least, greatest)))] =
+            self.service.total(given, vec![Measure::Extremes(SCORE)])?.measured[..]
+        {
+            scores.push(Condition::Within(SCORE, least..least.saturating_add(greatest.saturating_sub(least) / 4 + 1)));
+        }
+        Ok(Condition::Has(Items::EVALUATIONS, Box::new(Condition::All(scores))))
+    }
+}
+
+fn is_about(fact: &str, column: Column) -> bool {
+    fact.split(' ').next() == column.strip_prefix("run.")
 }
 
 impl Hypothesis {

@@ -12,7 +12,7 @@ use runfacts_model::{Class, Nanos, Tenant, Text};
 
 use super::alert::Cohort;
 use super::metric::{Reading, Watched};
-use super::rule::Rule;
+use super::rule::{Rule, Watch};
 use crate::read::Params;
 use crate::{Caller, Result, Service};
 
@@ -61,16 +61,24 @@ impl<'a> Scope<'a> {
 
     pub fn readings(&self, watched: &Watched, time: Range<Nanos>) -> Result<BTreeMap<Cohort, Reading>> {
         let mut selection = self.ended(time);
-        if let Some((evaluator, version)) = &watched.evaluator {
-            let is = |column, typed: &str| {
-                Condition::Text(column, vec![self.service.as_stored(self.runs.tenant, Class::Label, typed)])
-            };
-            selection.items = Items::EVALUATIONS;
-            selection.conditions.push(is("run.evaluations.evaluator", evaluator));
-            selection.conditions.push(is("run.evaluations.evaluator_version", version));
+        if let Some(evaluations) = self.evaluations() {
+            selection = Selection { items: Items::EVALUATIONS, ..selection }.with(evaluations);
         }
         let groups = self.by_cohort(selection, watched.metric.measures())?;
         Ok(groups.into_iter().filter_map(|(cohort, group)| Some((cohort, watched.metric.read(&group)?))).collect())
+    }
+
+    /// For a rule on a score, the evaluations of its evaluator's version.
+    pub fn evaluations(&self) -> Option<Condition> {
+        let Watch::Change { watched, .. } = &self.rule.watch else { return None };
+        let (evaluator, version) = watched.evaluator.as_ref()?;
+        let is = |column, typed: &str| {
+            Condition::Text(column, vec![self.service.as_stored(self.runs.tenant, Class::Label, typed)])
+        };
+        Some(Condition::All(vec![
+            is("run.evaluations.evaluator", evaluator),
+            is("run.evaluations.evaluator_version", version),
+        ]))
     }
 
     /// The values of one of the rule's filters.
@@ -80,7 +88,7 @@ impl<'a> Scope<'a> {
 }
 
 impl Service {
-    pub(super) fn total(&self, selection: Selection, measures: Vec<Measure>) -> Result<Group> {
+    pub(crate) fn total(&self, selection: Selection, measures: Vec<Measure>) -> Result<Group> {
         let totals = Totals { selection, group_by: Vec::new(), measures };
         Ok(self.telemetry.totals(&totals)?.pop().unwrap_or_else(|| Group::empty(Vec::new(), &totals.measures)))
     }

@@ -137,8 +137,7 @@ impl Service {
     }
 
     fn runs_in(&self, selection: Selection) -> Result<u64> {
-        let groups = self.telemetry.totals(&Totals { selection, group_by: Vec::new(), measures: Vec::new() })?;
-        Ok(groups.iter().map(|group| group.items).sum())
+        Ok(self.total(selection, Vec::new())?.items)
     }
 
     /// A plain filter is for both cohorts, unless a cohort has its own of that name.

@@ -191,7 +191,46 @@ fn a_score_is_watched_in_one_evaluator_version() {
         world.send(&events);
     }
     let summary = "mean score of judge 1 is 0.60 in the last 1h (n=30), against 0.90 in the 7h before (n=30)";
-    assert_eq!(each(&alerts(&world, "firing"), "summary"), json!([summary]));
+    let found = alerts(&world, "firing");
+    assert_eq!(each(&found, "summary"), json!([summary]));
+    // Every run completed, and the examples are those that scored badly.
+    assert_eq!(found[0]["hypothesis"]["failed_runs"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn an_alert_keeps_to_the_window_that_it_fired_in() {
+    let (world, mut traffic) = (World::configured("alerts.rules.success_drop.window = ['1h', '4h']"), Traffic::new());
+    traffic.success = 1.0;
+    traffic.hour(&world, 400);
+    traffic.success = 0.5;
+    (0..3).for_each(|_| _ = traffic.hour(&world, 40));
+    // Too few runs for the last hour to fire by itself, and enough to keep an alert firing.
+    traffic.success = 0.0;
+    traffic.hour(&world, 15);
+    for _ in 0..2 {
+        let found = alerts(&world, "firing");
+        let drop = found.as_array().unwrap().iter().find(|alert| alert["rule"] == "success_drop").unwrap();
+        assert!(drop["summary"].as_str().unwrap().contains("in the last 4h"), "{drop}");
+        world.send(&[admitted("nudge", now(&world), json!({}))]);
+    }
+}
+
+#[test]
+fn an_alert_on_runs_says_what_they_have_and_not_what_its_rule_asks() {
+    let world = World::configured(
+        "alerts.rules.any.where.finding = ['tool_loop', 'cross_tenant_denial']
+         alerts.rules.reason.where.reason_code = 'CROSS_TENANT_DENIED'",
+    );
+    for nth in 0..30 {
+        world.send(&cross_tenant(&format!("bad-{nth}"), "support"));
+        world
+            .send(&[admitted(&format!("good-{nth}"), 0.0, json!({})), ended(&format!("good-{nth}"), 1.0, "COMPLETED")]);
+    }
+    let found = alerts(&world, "firing");
+    let of = |rule: &str| found.as_array().unwrap().iter().find(|alert| alert["rule"] == rule).unwrap();
+    assert_eq!(of("any")["summary"], "30 runs in the last 1d with finding cross_tenant_denial");
+    let names_the_reason = |rule| of(rule)["hypothesis"]["moved_with"].to_string().contains("CROSS_TENANT_DENIED");
+    assert!(names_the_reason("any") && !names_the_reason("reason"));
 }
 
 #[test]
