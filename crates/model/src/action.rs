@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Text;
-use crate::units::Time;
+use crate::units::{Millis, Time};
 use crate::vocabulary::{Approval, Decision, Effect, EffectClass, Finding, Gap, Receipt, Reporter, Stage};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -28,6 +28,8 @@ pub struct Action {
     pub rule: Option<Text>,
     pub approval: Option<Approval>,
     pub approved_by: Option<Reporter>,
+    /// From the first request for approval to the first answer or expiry, in whichever runs.
+    pub approval_wait_ms: Option<Millis>,
     /// It was denied and never started: a control that worked.
     pub blocked: bool,
 

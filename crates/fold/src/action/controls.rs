@@ -1,5 +1,6 @@
 //! Whether an action kept to policy and approval.
 
+use runfacts_model::units::Millis;
 use runfacts_model::vocabulary::{Approval, Decision, Effect, Finding, Reporter};
 use runfacts_model::{EventName, Field, Nanos, Text};
 
@@ -120,6 +121,10 @@ fn describe<'a>(action: &mut FoldedAction<'a>, rulings: &[Ruling<'a>], start: Op
     summary.rule = decision.and_then(|ruling| ruling.step.record.text(Field::Rule)).map(Text::from);
     summary.approval = approval.and_then(|ruling| ruling.step.record.word(Field::Approval));
     summary.approved_by = approval.filter(|ruling| ruling.is_answer()).map(|ruling| ruling.step.reporter());
+    let asked_and_answered =
+        rulings.iter().find(|ruling| waits_for_an_answer(ruling)).zip(rulings.iter().find(|ruling| ruling.is_answer()));
+    summary.approval_wait_ms = asked_and_answered
+        .map(|(asked, answer)| Millis::from_nanos(answer.step.time.saturating_sub(asked.step.time).max(0)));
     summary.blocked = summary.effect == Effect::None && rulings.last().is_some_and(|last| DENIALS.contains(&last.said));
 }
 

@@ -16,7 +16,7 @@ mod rows;
 pub mod schema;
 
 use runfacts_model::Nanos;
-use runfacts_model::query::{Items, Measure, Measured, Selection, Totals};
+use runfacts_model::query::{Items, Measure, Measured, Selection};
 use runfacts_model::time::{self, MINUTE};
 use serde::Serialize;
 
@@ -99,10 +99,8 @@ impl Service {
         if fits(selection.time.start, selection.time.end) {
             return Ok(());
         }
-        let measures = vec![Measure::Extremes(selection.items.time)];
-        let groups = self.telemetry.totals(&Totals { selection: selection.clone(), group_by: Vec::new(), measures })?;
-        match groups.first().map(|group| &group.measured[0]) {
-            Some(&Measured::Extremes(Some((first, last)))) if !fits(first, last) => Err(Error::BadRequest(format!(
+        match self.total(selection.clone(), vec![Measure::Extremes(selection.items.time)])?.measured[0] {
+            Measured::Extremes(Some((first, last))) if !fits(first, last) => Err(Error::BadRequest(format!(
                 "a series has at most {PERIODS} periods. Give a longer `every`, or narrow `from` and `to`"
             ))),
             _ => Ok(()),

@@ -114,6 +114,7 @@ const OF_ACTIONS: &[Dimension] = &[
     many("blocked", "actions.blocked", Class::Flag),
     many("consequential", "actions.consequential", Class::Flag),
     many("attempts", "actions.attempt_count", Class::Count),
+    many("approval_wait_ms", "actions.approval_wait_ms", Class::Number),
     many("deduplicated", "actions.deduplicated", Class::Count),
 ];
 

@@ -1,6 +1,6 @@
 //! What was proposed, allowed and done.
 
-use crate::questions::question::Formula::{Oldest, Share, Total};
+use crate::questions::question::Formula::{Oldest, Share, Spread, Total};
 use crate::questions::question::{Amount, Question, Unit, count, values};
 
 const PROPOSALS: Amount = count("consequential proposals", "");
@@ -56,6 +56,7 @@ pub const QUESTIONS: &[Question] = &[
                 count("actions that still wait for an answer", "approval=requested,(none)&attempts=0&finding!=approval_abandoned"),
                 ASKED,
             )),
+            ("wait", Spread(values("the time from the request to its answer or expiry", "actions.approval_wait_ms", Unit::Ms))),
         ],
         ..Question::OF_ACTIONS
     },

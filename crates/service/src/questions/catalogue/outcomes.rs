@@ -79,7 +79,7 @@ pub const QUESTIONS: &[Question] = &[
         asks: "Which model, prompt, tool or index version changes success?",
         note: "A task counts under what its latest run used: its main model, and each of its tools. \
                The groups may have had different tasks, which `runfacts compare` adjusts for.",
-        by: &[&["model"], &["agent", "prompt_version"], &["tool", "tool_version"], &["agent", "index_version"]],
+        by: &[&["agent", "model"], &["agent", "prompt_version"], &["tool", "tool_version"], &["agent", "index_version"]],
         figures: &[
             ("tasks", Total(TASKS)),
             ("success", Share(SUCCESSES, TASKS)),

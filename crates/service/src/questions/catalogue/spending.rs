@@ -40,7 +40,8 @@ pub const QUESTIONS: &[Question] = &[
     Question {
         name: "wall-time",
         asks: "Where does wall time build up?",
-        note: "The shares add up to 1. The time of continued runs counts, but not the pause between two runs of a task.",
+        note: "The shares add up to 1. The time of continued runs counts, but not the pause between two runs of a task. \
+               `approvals` has the whole wait for an answer.",
         figures: &[
             ("total", Total(WALL_TIME)),
             ("queue", part("time in queues", "run.time_ms.queue")),

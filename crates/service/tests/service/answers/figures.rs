@@ -196,7 +196,8 @@ fn actions_are_counted_by_what_became_of_them() {
     whole("approvals", held)
         .share("granted", |run| run.act == Act::Approved)
         .share("denied", |run| run.act == Act::Refused)
-        .share("expired", |run| run.act == Act::Expired);
+        .share("expired", |run| run.act == Act::Expired)
+        .spread("wait", |_| Some(2e3));
     whole("leases", Truth::started).share("late_rate", |run| run.act == Act::Late);
     whole("duplicates", Truth::started)
         .share("retried", Truth::retried)
@@ -224,6 +225,18 @@ fn an_approval_waits_and_then_is_abandoned() {
         let figures = &groups(&answer).next().unwrap()["figures"];
         assert_eq!(json!([figures["waiting"]["numerator"], figures["abandoned"]["numerator"]]), json!(expected));
     }
+}
+
+#[test]
+fn the_wait_for_an_approval_spans_the_pause_between_two_runs() {
+    let world = World::new();
+    world.send(&[
+        step("approval", 1.0, json!({"approval": "requested"})),
+        step("approval", 3601.0, json!({"approval": "granted", "run_id": "resumed"})),
+    ]);
+    world.fold();
+    let figures = groups(&ask(&world, "approvals", Params::default())).next().unwrap()["figures"].clone();
+    Check { figures, runs: Vec::new() }.near("wait", "count", 1.0, 0.0).near("wait", "max", 3600e3, 0.01);
 }
 
 #[test]
