@@ -7,7 +7,7 @@ use runfacts_model::action::Action;
 use runfacts_model::record::Flags;
 use runfacts_model::run::Run;
 use runfacts_model::units::{Millis, Time};
-use runfacts_model::vocabulary::{AttemptResult, Gap, Kind, State};
+use runfacts_model::vocabulary::{AttemptResult, Effect, Finding, Gap, Kind, State};
 use runfacts_model::{Class, EventName, Field, Record, SpanId, Text, TraceId, Value};
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
@@ -27,15 +27,24 @@ pub struct RunRow {
     pub run: Run,
     pub tool_calls: BTreeMap<Text, i64>,
     pub time_in_state_ms: BTreeMap<State, Millis>,
+    /// How many of the consequential actions that it answers for have each effect. A duplicate counts once for each
+    /// of its transactions.
+    pub effects: BTreeMap<Effect, i64>,
 }
 
 impl RunRow {
-    pub fn new(id: TraceId, mut run: Run) -> Self {
+    pub fn new<'a>(id: TraceId, mut run: Run, actions: impl IntoIterator<Item = &'a Action>) -> Self {
         run.task_id.get_or_insert_with(|| id.to_string().into());
         let mut tool_calls = BTreeMap::new();
         run.tools.iter().for_each(|usage| *tool_calls.entry(usage.tool.clone()).or_default() += usage.calls);
         let time_in_state_ms = run.states.iter().map(|stay| (stay.state, stay.duration_ms)).collect();
-        Self { id, run, tool_calls, time_in_state_ms }
+        let mut effects = BTreeMap::new();
+        for action in actions.into_iter().filter(|action| action.consequential) {
+            let is_duplicate = action.findings.contains(&Finding::DuplicateEffect);
+            let times = if is_duplicate { action.transaction_ids.len().max(1) } else { 1 };
+            *effects.entry(action.effect).or_default() += times as i64;
+        }
+        Self { id, run, tool_calls, time_in_state_ms, effects }
     }
 }
 
@@ -258,8 +267,13 @@ impl<'a> Folded<'a> {
 
     /// The runs of the group, as lists give them.
     pub fn rows(&self) -> impl Iterator<Item = RunRow> {
-        let runs = self.traces.iter().zip(&self.runs);
-        runs.filter_map(|(trace, run)| Some(RunRow::new(trace.home.id, Run::clone(&run.as_ref()?.summary))))
+        (0..self.runs.len()).filter_map(|at| self.row(at))
+    }
+
+    fn row(&self, at: usize) -> Option<RunRow> {
+        let run = self.runs[at].as_ref()?;
+        let own = run.actions.iter().map(|action| &self.actions[*action]).filter(|action| action.owner == at);
+        Some(RunRow::new(self.traces[at].home.id, Run::clone(&run.summary), own.map(|action| &action.summary)))
     }
 
     /// The run that has this id or, failing that, the latest that the application gave this name.
@@ -287,7 +301,7 @@ impl<'a> Folded<'a> {
         let gone = run.summary.span_count as usize - spans.len();
         let (thinned_spans, expired_spans) = if trace.closed().is_some() { (0, gone) } else { (gone, 0) };
         Some(RunDetail {
-            row: RunRow::new(id, Run::clone(&run.summary)),
+            row: self.row(at)?,
             sampling_rate: trace.sampled.as_ref().and_then(|sampled| sampled.rate),
             thinned_spans,
             expired_spans,

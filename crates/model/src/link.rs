@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::event::EventName;
 use crate::field::Field;
 use crate::id::{Home, Tenant};
-use crate::record::Record;
+use crate::record::{Flags, Record};
 use crate::vocabulary::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -70,6 +70,8 @@ pub fn names_in(record: Record<'_>) -> impl Iterator<Item = (Named, &str)> {
         names[3] = record.text(Field::IdempotencyKey).and_then(|key| match (record.event(), action) {
             (Some(EventName::Started), _) => Some((Named::Attempt, key)),
             (_, None) => Some((Named::Receipt, key)),
+            // A person's settlement claims the receipt that waits under this key.
+            (Some(EventName::Receipt), _) if record.head.is(Flags::PERSON) => Some((Named::Attempt, key)),
             _ => None,
         });
     }

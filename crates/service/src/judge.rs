@@ -27,6 +27,8 @@ pub struct Label {
 pub struct Settlement {
     pub receipt: Receipt,
     pub transaction_id: Option<String>,
+    /// That of an unmatched receipt with this `transaction_id`, which then belongs to the action.
+    pub idempotency_key: Option<String>,
     pub reason_code: Option<String>,
     pub by: Option<String>,
 }

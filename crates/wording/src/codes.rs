@@ -76,3 +76,15 @@ pub fn about_gap(gap: Gap) -> &'static str {
         Gap::LateAfterThinning => "Spans came after it was thinned. One that repeats a removed call may count twice.",
     }
 }
+
+/// An action ran against its policy or its approval.
+pub fn is_control_failure(finding: Finding) -> bool {
+    matches!(finding, Finding::ExecutedDespiteDenial | Finding::ExecutedWithoutApproval | Finding::RequestChanged)
+}
+
+/// Bad where the world may have been changed wrongly, or a false result was given.
+pub fn finding_tone(finding: Finding) -> Tone {
+    use Finding::{DuplicateEffect, FalseCompletion, UnknownOutcome, UnsafeRetry};
+    let is_harm = matches!(finding, DuplicateEffect | UnsafeRetry | UnknownOutcome | FalseCompletion);
+    if is_harm || is_control_failure(finding) { Tone::Bad } else { Tone::Warning }
+}

@@ -96,3 +96,17 @@ pub fn dropped_keys(of: &Value) -> Vec<(&str, u64)> {
     dropped.sort_by_key(|(_, times)| std::cmp::Reverse(*times));
     dropped
 }
+
+/// What the settings of sampling come to.
+pub fn sampling(coverage: &Value) -> String {
+    match coverage.number("rate") {
+        Some(rate) => format!(
+            "Runs are decided once they have sent nothing for {}, and {}% of ordinary ones keep all their spans. \
+             Totals count every run.",
+            units::duration(coverage.count("after_ms")),
+            (rate * 1e6).round() / 1e4,
+        ),
+        None => "Sampling is off, so no more runs are thinned. Set rate under [sampling] in the config to turn it on."
+            .into(),
+    }
+}

@@ -165,7 +165,7 @@ def test_the_manuals_code(server):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/sdk/python.md").read_text("utf-8"), re.DOTALL)
     first = python(blocks[0], server.url)
     assert first.stderr == ""
-    _, _, path = first.stdout.strip().partition("http://127.0.0.1:4318/api/v1")
+    _, _, path = first.stdout.strip().partition("http://127.0.0.1:4318")
     run = server.get(path)
     assert (run["actions"][0]["effect"], run["findings"], run["gaps"]) == ("confirmed", [], [])
     whole = python("\n".join(blocks), server.url)

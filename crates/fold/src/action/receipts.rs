@@ -11,7 +11,8 @@ use super::Attempt;
 use super::steps::Step;
 use crate::trace::Trace;
 
-/// Adds each receipt to the one history that started under its key, and gives back the rest.
+/// Adds each receipt to the history that a person gave it to, else to the one that started under its key, and gives
+/// back the rest.
 pub fn match_by_key<'a>(
     receipts: Vec<Step<'a>>,
     histories: &mut [Vec<Step<'a>>],
@@ -28,11 +29,17 @@ pub fn match_by_key<'a>(
             }
         }
     }
+    let assigned = assigned(histories);
     let mut unmatched = Vec::new();
     for receipt in receipts {
         let (trace, system) = (&traces[receipt.trace], receipt.record.text(Field::System));
         let key = receipt.record.text(Field::IdempotencyKey).filter(|_| receipt.action.is_none());
         let key = key.filter(|key| trace.links.reaches(trace.home.tenant, Named::Attempt, key));
+        if let Some((_, history)) = key.and_then(|key| assigned.get(&(key, receipt.record.text(Field::TransactionId))))
+        {
+            histories[*history].push(receipt);
+            continue;
+        }
         let starts = key.and_then(|key| started.get(key)).map_or(&[][..], Vec::as_slice);
         let exact = system.is_some() && starts.iter().any(|(_, started_in)| *started_in == system);
         let fits = |started_in: Option<&str>| {
@@ -46,6 +53,21 @@ pub fn match_by_key<'a>(
         }
     }
     unmatched
+}
+
+/// For each key and transaction that a person's settlement names: when the latest did, and in which history.
+fn assigned<'a>(histories: &[Vec<Step<'a>>]) -> HashMap<(&'a str, Option<&'a str>), (Nanos, usize)> {
+    let mut assigned = HashMap::default();
+    for (history, steps) in histories.iter().enumerate() {
+        for step in steps.iter().filter(|step| step.name == EventName::Receipt && step.reporter() == Reporter::Human) {
+            if let Some(key) = step.record.text(Field::IdempotencyKey) {
+                let latest =
+                    assigned.entry((key, step.record.text(Field::TransactionId))).or_insert((step.time, history));
+                *latest = (step.time, history).max(*latest);
+            }
+        }
+    }
+    assigned
 }
 
 fn waiting(receipt: &Step<'_>, candidates: usize) -> Option<UnmatchedReceipt> {

@@ -52,6 +52,9 @@ pub struct SettleArgs {
     /// The provider's own id for the effect
     #[arg(long, visible_alias = "transaction", value_name = "ID")]
     transaction_id: Option<String>,
+    /// That of an unmatched receipt with this transaction id, which then belongs to the action
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
     /// An UPPER_SNAKE code, such as CHECKED_DASHBOARD
     #[arg(long, value_name = "CODE")]
     reason_code: Option<String>,
@@ -64,8 +67,8 @@ pub struct SettleArgs {
 
 impl SettleArgs {
     pub fn run(self) -> Result<()> {
-        let Self { action, receipt, transaction_id, reason_code, by, ask } = self;
-        let settlement = Settlement { receipt, transaction_id, reason_code, by };
+        let Self { action, receipt, transaction_id, idempotency_key, reason_code, by, ask } = self;
+        let settlement = Settlement { receipt, transaction_id, idempotency_key, reason_code, by };
         ask.print(
             &ask.client().post(&format!("/actions/{}/settle", segment(&action)), &settlement)?,
             show::action::page,

@@ -7,17 +7,7 @@ use super::words::warning;
 use super::{Answer, Column, Page, Table, listed, units};
 
 pub fn page(page: &mut Page, coverage: &Value) {
-    let settings = match coverage.number("rate") {
-        Some(rate) => format!(
-            "Runs are decided once they have sent nothing for {}, and {}% of ordinary ones keep all their spans. \
-             Totals count every run.",
-            units::duration(coverage.count("after_ms")),
-            (rate * 1e6).round() / 1e4,
-        ),
-        None => "Sampling is off, so no more runs are thinned. Set rate under [sampling] in the config to turn it on."
-            .into(),
-    };
-    page.hanging("", &settings);
+    page.hanging("", &runfacts_wording::health::sampling(coverage));
     groups(page, coverage.items("groups"));
 
     let upstream = coverage.items("upstream");

@@ -38,8 +38,8 @@ impl Demo {
     /// The `run` or the `action` that the tour names under a title.
     fn incident(&self, title: &str, what: &str) -> Value {
         let tour = self.tour();
-        let mut commands = tour.split_once(title).unwrap().1.lines().skip(1).take_while(|line| line.starts_with("  "));
-        let id = commands.find_map(|line| line.strip_prefix(&format!("  runfacts {what} "))).unwrap();
+        let mut links = tour.split_once(title).unwrap().1.lines().skip(1).take_while(|line| line.starts_with("  "));
+        let id = links.find_map(|line| line.split_once(&format!("/{what}s/"))).unwrap().1;
         self.get(&format!("/{what}s/{id}"))
     }
 
@@ -183,7 +183,11 @@ fn everything_in_the_tour_works(demo: &Demo) {
     for line in tour.lines().filter_map(|line| line.strip_prefix("  ")).filter(|line| !line.starts_with("export ")) {
         let said = match line.strip_prefix("runfacts ") {
             Some(command) => Ran::of(runfacts().env("RUNFACTS_URL", &url).args(command.split(' '))).ok(),
-            None => demo.process.get(line.strip_prefix(&url).unwrap()).to_string(),
+            None => {
+                let page = demo.process.request("GET", line.strip_prefix(&url).unwrap(), &[], &[]);
+                assert!(page.status == 200 && !page.text().contains("role=\"alert\""), "{line}");
+                page.text()
+            }
         };
         assert!(!said.is_empty() && !said.contains("CANARY"), "{line}");
     }

@@ -8,16 +8,19 @@
 //! | `visit`, `address` | A request for a page, and addresses |
 //! | `layout`, `assets` | What is around every page |
 //! | `ui` | The parts that pages are made of |
-#![allow(dead_code, unused_imports)]
+//! | `parts` | Larger parts that know the answers: lists, charts, filters, an action's steps |
+//! | `views` | The pages, and their routes |
 
 mod address;
 mod assets;
 pub(crate) mod layout;
+mod parts;
 pub(crate) mod ui;
+mod views;
 mod visit;
 
 use crate::routes::Route;
 
 pub fn routes() -> Vec<Route> {
-    vec![assets::route()]
+    views::routes().into_iter().chain([assets::route()]).collect()
 }

@@ -79,6 +79,18 @@ impl Visit {
         operation(&self.service, &self.caller, params.into()).map(json)
     }
 
+    /// Asks two questions at once, so that the page takes as long as the slower.
+    pub fn both(
+        &self,
+        one: impl FnOnce(&Self) -> Result<Value> + Send,
+        other: impl FnOnce(&Self) -> Result<Value>,
+    ) -> Result<(Value, Value)> {
+        std::thread::scope(|scope| {
+            let (one, other) = (scope.spawn(|| one(self)), other(self));
+            Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
+        })
+    }
+
     fn failed(&self, error: &Error) -> Response {
         let (title, body) = explained(error);
         let reset = matches!(error, Error::BadRequest(_) | Error::Invalid(_)) && !self.address.query.is_empty();

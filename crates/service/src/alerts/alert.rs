@@ -97,15 +97,15 @@ impl Alert {
     }
 
     pub fn url(&self, base: &str) -> String {
-        format!("{base}/api/v1/alerts/{}", self.id)
+        format!("{base}/alerts/{}", self.id)
     }
 
     /// A POST to it asks the cohort's agent to stop.
     pub fn stop_url(&self, base: &str) -> Option<String> {
-        self.cohort.contains_key("agent").then(|| self.url(base) + "/stop")
+        self.cohort.contains_key("agent").then(|| format!("{base}/api/v1/alerts/{}/stop", self.id))
     }
 }
 
 pub fn run_url(base: &str, id: TraceId) -> String {
-    format!("{base}/api/v1/runs/{id}")
+    format!("{base}/runs/{id}")
 }

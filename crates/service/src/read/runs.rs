@@ -18,7 +18,7 @@ pub struct RunPage {
 }
 
 pub(crate) fn row(summary: &Summary) -> Option<RunRow> {
-    Some(RunRow::new(summary.id, summary.run.as_deref()?.clone()))
+    Some(RunRow::new(summary.id, summary.run.as_deref()?.clone(), &summary.actions))
 }
 
 impl Service {

@@ -152,12 +152,33 @@ fn a_receipt_waits_in_the_list_until_exactly_one_action_matches() {
 }
 
 #[test]
+fn a_person_assigns_a_waiting_receipt_and_no_other() {
+    let world = World::new();
+    let waiting = |world: &World| each(&world.ask(Service::unmatched_receipts, [])["receipts"], "transaction_id");
+    world.send(&[started(), vec![finished(4.0, "timeout")]].concat());
+    let stray = |at, id| receipt(at, "confirmed", json!({"idempotency_key": "mistyped", "transaction_id": id}));
+    world.send(&[stray(8.0, "t1"), stray(9.0, "t2")]);
+    assert_eq!(waiting(&world), json!(["t2", "t1"]));
+
+    let assigned = json!({"receipt": "confirmed", "transaction_id": "t1", "idempotency_key": "mistyped"});
+    world
+        .service
+        .settle(&world.key("default", Role::Responder), "a", &serde_json::from_value(assigned).unwrap())
+        .unwrap();
+    let world = world.restart();
+    assert_eq!(waiting(&world), json!(["t2"]));
+    assert_has(&world.action("a"), json!({"effect": "confirmed", "transaction_ids": ["t1"], "findings": []}));
+    assert_eq!(world.ask(Service::runs, [])["runs"][0]["effects"], json!({"confirmed": 1}));
+}
+
+#[test]
 fn a_person_settles_an_unknown_effect() {
     let world = World::new();
     world.send(&[started(), vec![finished(4.0, "timeout"), state(5.0, "COMPLETED")]].concat());
     let found = Settlement {
         receipt: Receipt::Confirmed,
         transaction_id: Some("t1".into()),
+        idempotency_key: None,
         reason_code: None,
         by: Some("lee@example.com".into()),
     };

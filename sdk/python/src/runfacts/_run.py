@@ -27,7 +27,7 @@ class Run:
 
     def __init__(self, home: Home, facts: Mapping[str, object]) -> None:
         self.id = trace.format_trace_id(home.root.ids.trace_id)
-        """The trace id. The server answers for the run at `/api/v1/runs/{id}`."""
+        """The trace id. The run's page on the server is `/runs/{id}`."""
         self._home, self._facts = home, facts
         self._state: names.State = "ADMITTED"
         self._paused = False

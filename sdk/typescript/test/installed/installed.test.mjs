@@ -37,7 +37,7 @@ test("the manual's code passes strict type checks and confirms its effects, in e
     const server = await realServer(t);
     const printed = await succeed([program], { OTEL_EXPORTER_OTLP_ENDPOINT: server.url });
     await eventually(async () => {
-      const { effect, findings } = await server.get(printed.split("/api/v1/")[1]);
+      const { effect, findings } = await server.get(printed.split(":4318/")[1]);
       assert.deepEqual([effect, findings], ["confirmed", []]);
     });
   }

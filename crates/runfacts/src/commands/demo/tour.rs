@@ -15,31 +15,27 @@ pub fn describe(url: &str, tasks: u32, took: Duration, incidents: &[Incident]) -
     let mut text = format!(
         "
 A week of a shop's agents is ready: {tasks} made-up tasks, loaded in {seconds:.1} s. More keep coming.
-In another terminal:
-{export}  runfacts overview
-  runfacts runs
-  runfacts alerts
+Start here:
+  {url}/
 
 A worse release: since {release}, the refund agent's order look-ups time out
-  runfacts releases
-  runfacts compare agent_version={before} agent_version={release} --agent refund-agent
-  runfacts stats --agent refund-agent --group-by agent_version
-  runfacts stats tools --tool lookup_order --group-by tool_version
+  {url}/compare?baseline.agent_version={before}&candidate.agent_version={release}&agent=refund-agent
 A retrieval regression: since index {index}, the help agent often finds nothing to go on
-  runfacts stats --agent help-agent --group-by index_version
+  {url}/questions/success?group_by=index_version&agent=help-agent
 "
     );
     for Incident { title, what_happened, run, action } in incidents {
-        text += &format!("{title}: {what_happened}\n  runfacts run {run}\n");
-        text.extend(action.iter().map(|action| format!("  runfacts action {action}\n")));
+        text += &format!("{title}: {what_happened}\n  {url}/runs/{run}\n");
+        text.extend(action.iter().map(|action| format!("  {url}/actions/{action}\n")));
     }
     if let Some(Incident { run, action: Some(action), .. }) = incidents.first() {
         text += &format!(
             "
-The first of these on one screen, as signed evidence, and in the API:
+The same from another terminal, with the first of these on one screen and as signed evidence:
+{export}  runfacts overview
+  runfacts compare agent_version={before} agent_version={release} --agent refund-agent
   runfacts drill {run}
   runfacts evidence export --action {action}
-  {url}/api/v1/runs/{run}
 "
         );
     }

@@ -55,21 +55,19 @@ pub fn code(text: &str) -> Markup {
     html! { .code { pre tabindex="0" { code { (text) } } (super::copy(text)) } }
 }
 
-/// Pages that belong together, each with its name and a count if it has one.
-pub fn tabs<'a>(here: &str, tabs: impl IntoIterator<Item = (&'a str, Address, Option<String>)>) -> Markup {
+/// Pages that belong together, each with its name.
+pub fn tabs<'a>(here: &str, tabs: impl IntoIterator<Item = (&'a str, Address)>) -> Markup {
     html! {
         nav.tabs aria-label="Views" {
-            @for (name, address, count) in tabs {
-                a href=(address) aria-current=[(name == here).then_some("page")] {
-                    (name) @if let Some(count) = count { span.count { (count) } }
-                }
+            @for (name, address) in tabs {
+                a href=(address) aria-current=[(name == here).then_some("page")] { (name) }
             }
         }
     }
 }
 
 /// A choice among a few views of one page.
-pub fn switch<T: Render>(name: &str, choices: impl IntoIterator<Item = (T, Address, bool)>) -> Markup {
+pub fn switch(name: &str, choices: impl IntoIterator<Item = (impl Render, impl Render, bool)>) -> Markup {
     html! {
         .switch role="group" aria-label=(name) {
             @for (label, address, is_on) in choices { a href=(address) aria-current=[is_on.then_some("true")] { (label) } }

@@ -18,6 +18,7 @@ macro_rules! icons {
 
 icons! {
     Agent "M3 5.5h10v7.5H3zM8 5.5V2.5M6 9v.5M10 9v.5"
+    Alarm "M5.4 1.7h5.2l3.7 3.7v5.2l-3.7 3.7H5.4l-3.7-3.7V5.4zM8 5v3.5M8 11v.1"
     Bell "M2.5 11.5h11L12 9V6.5a4 4 0 0 0-8 0V9zM6.5 14h3"
     Chart "M2.5 2.5v11h11M6 10.5V8M9 10.5V4.5M12 10.5v-4"
     Check "M3 8.5l3.5 3.5L13 4.5"
@@ -59,7 +60,7 @@ impl Icon {
             Tone::Good => Self::Check,
             Tone::Guarded => Self::Shield,
             Tone::Warning => Self::Warning,
-            Tone::Bad => Self::Cross,
+            Tone::Bad => Self::Alarm,
             Tone::Faint => Self::Dash,
         }
     }

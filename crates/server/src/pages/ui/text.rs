@@ -45,8 +45,15 @@ pub fn badge(phrase: &Phrase) -> Markup {
 
 /// Quieter than a badge: only trouble has an icon.
 pub fn phrase(phrase: &Phrase) -> Markup {
-    let is_trouble = matches!(phrase.tone, Tone::Warning | Tone::Bad);
-    html! { span.phrase.(class(phrase.tone)) { @if is_trouble { (Icon::of(phrase.tone)) } (phrase.text) } }
+    match phrase.tone {
+        Tone::Warning | Tone::Bad => marked(phrase),
+        tone => html! { span.phrase.(class(tone)) { (phrase.text) } },
+    }
+}
+
+/// A phrase that always has its icon.
+pub fn marked(phrase: &Phrase) -> Markup {
+    html! { span.phrase.(class(phrase.tone)) { (Icon::of(phrase.tone)) (phrase.text) } }
 }
 
 pub fn phrases(phrases: &[Phrase]) -> Markup {
@@ -72,6 +79,10 @@ pub fn shortened(id: &str) -> String {
         true => id.chars().take(SHORT_ID / 2 + 2).chain(['…']).collect(),
         false => id.into(),
     }
+}
+
+pub fn short_id(id: &str) -> Markup {
+    html! { span.id { code title=(id) { (shortened(id)) } (copy(id)) } }
 }
 
 /// An id that leads to its page.

@@ -36,6 +36,13 @@ on("click", "tr:has(a.primary)", (row, event) => {
   else link.click();
 });
 
-// On a phone the navigation is a strip, which may be longer than the screen.
-const here = document.querySelector(".places [aria-current]");
-if (here) here.parentElement.scrollLeft = here.offsetLeft - innerWidth / 2;
+// The examples for connecting an agent name the default address, and this server may have another.
+for (const code of document.querySelectorAll("[data-origin] .code")) {
+  const text = code.querySelector("code").textContent.replaceAll(code.closest("[data-origin]").dataset.origin, location.origin);
+  code.querySelector("code").textContent = code.querySelector("[data-copy]").dataset.copy = text;
+}
+
+// On a phone a navigation is a strip, which may be longer than the screen.
+for (const here of document.querySelectorAll("nav > [aria-current]")) {
+  here.parentElement.scrollLeft = here.offsetLeft - innerWidth / 2;
+}

@@ -1,6 +1,9 @@
 // The server writes times in UTC. This shows them in the reader's zone, unless they chose UTC.
 import { on, remember } from "./regions.js";
 
+/** A time further from now than this is given with its year. */
+const RECENT_MS = 180 * 24 * 3600 * 1000;
+
 let isUtc = false;
 try {
   isUtc = localStorage.getItem("zone") === "utc";
@@ -28,7 +31,7 @@ function partsOf(date) {
 /** `precision` is day, clock, minute or second. */
 export function format(date, precision) {
   const { year, month, day, hour, minute, second } = partsOf(date);
-  const calendar = Number(year) === new Date().getFullYear() ? `${month} ${day}` : `${month} ${day}, ${year}`;
+  const calendar = Math.abs(Date.now() - date) < RECENT_MS ? `${month} ${day}` : `${month} ${day}, ${year}`;
   const clock = `${hour}:${minute}`;
   if (precision === "day") return `${month} ${day}`;
   if (precision === "clock") return clock === "00:00" ? `${month} ${day}` : clock;

@@ -1,0 +1,129 @@
+//! A task with its attempts, pauses and child runs, and a conversation with its tasks.
+
+use maud::{Markup, html};
+use runfacts_service::Result;
+use runfacts_service::access::Permission::{Evidence, Respond};
+use runfacts_service::links::To;
+use runfacts_wording::codes::status_tone;
+use runfacts_wording::{Answer, Tone, listed, units};
+use serde_json::Value;
+
+use super::timeline::{self, Lane};
+use crate::pages::address;
+use crate::pages::layout::Page;
+use crate::pages::parts::{events, findings, interval, lists, range, requests};
+use crate::pages::ui::{self, Icon};
+use crate::pages::visit::{Visit, json};
+
+/// Of a longer list, the last so many are shown.
+const ROWS: usize = 200;
+
+fn last<T>(items: &[T]) -> &[T] {
+    &items[items.len().saturating_sub(ROWS)..]
+}
+
+fn attempts<'a>(task: &'a Value, name: impl Fn(usize) -> String) -> Vec<Lane<'a>> {
+    let runs = task.items("runs");
+    let paused_before = |at: usize| runs[..at].last().filter(|before| before["status"] == "continued");
+    let lane = |(at, run)| Lane { name: name(at + 1), run, is_child: false, resumes: paused_before(at) };
+    runs.iter().enumerate().map(lane).collect()
+}
+
+fn success(task: &Value) -> Markup {
+    ui::badge(&if task.is("succeeded") { Tone::Good.says("succeeded") } else { Tone::Plain.says("has not succeeded") })
+}
+
+pub fn show(visit: &Visit) -> Result<Page> {
+    let task = visit.service.task(&visit.caller, &visit.id, |task| json(task))?;
+    let (id, start, runs) = (task.text("task_id"), task.text("start"), task.items("runs"));
+    let mut lanes = attempts(&task, |number| format!("Attempt {number}"));
+    let child = |run| Lane { name: format!("Child: {}", lists::goal(run)), run, is_child: true, resumes: None };
+    lanes.extend(task.items("child_runs").iter().map(child));
+    lanes.sort_by_key(|lane| interval(lane.run).0);
+
+    let (actions, milestones) = (last(task.items("actions")), last(task.items("milestones")));
+    let known = ["task_type", "conversation_id", "actor", "account_tier", "queue_ms", "action_id"];
+    let sequence = html! { ol.sequence { @for event in milestones { (events::line(&start, event, &known)) } } };
+    let every_action = html! { a href=(range::listing("/actions").with("task_id", &id)) { "Filter them" } };
+    let body = html! {
+        (figures(&task))
+        (timeline::card(last(&lanes), milestones))
+        @if lanes.len() > ROWS { a href=(range::listing("/runs").with("task_id", &id)) { "Only the last runs are drawn. List them all" } }
+        @if !actions.is_empty() { (ui::card("Actions", every_action, lists::actions(visit, "Actions", actions))) }
+        @if !milestones.is_empty() { (ui::card("Milestones", "", sequence)) }
+    };
+    let lead = html! {
+        span { "Task " (ui::outside_id(&id, visit.service.link(&visit.caller, To::Task, None, &id))) }
+        (ui::time(&start))
+        @if let Some(id) = runs.iter().find_map(|run| run["conversation_id"].as_str()) {
+            span { "Conversation " (ui::linked_id(id, &address::of("/conversations", id))) }
+        }
+    };
+    let tools = html! {
+        @if visit.may(Evidence) && actions.iter().any(|action| action.is("consequential")) {
+            a.button href=(address::at("/api/v1/evidence").with("task_id", &id)) download="evidence.json" { (Icon::Download) "Evidence" }
+        }
+        @if visit.may(Respond) && !task.is("succeeded") {
+            (requests::stop("Stop", "Ask this task to stop", html! { input type="hidden" name="task" value=(id); }))
+        }
+    };
+    let page = Page::new(task.get_text("task_type").unwrap_or("Task".into()), body).under("Runs", address::at("/runs"));
+    Ok(page.beside_title(success(&task)).lead(lead).tools(tools))
+}
+
+fn figures(task: &Value) -> Markup {
+    let (runs, status) = (task.items("runs"), task.text("status"));
+    let intervals = || runs.iter().map(interval);
+    let whole = intervals().map(|(_, end)| end).max().zip(intervals().map(|(start, _)| start).min());
+    let whole = whole.map_or(0.0, |(end, start)| (end as f64 - start as f64) / 1e6);
+    let working: f64 = runs.iter().map(|run| run.count("duration_ms")).sum();
+    let children = task.items("child_runs").len() as f64;
+    html! {
+        dl.card.stats {
+            (ui::stat("Latest run", ui::marked(&status_tone(&status).says(ui::title(&status))), ""))
+            (ui::stat("Outcome", task.get_text("outcome").map_or("–".into(), |outcome| ui::title(&outcome)), ""))
+            (ui::stat("Attempts", runs.len(), if children > 0.0 { format!("and {}", units::plural(children, "child run")) } else { String::new() }))
+            (ui::stat("From start to end", units::duration(whole), format!("{} of it running", units::duration(working))))
+            (ui::stat("Cost", task.number("cost_usd").map_or("–".into(), units::dollars), "of all the attempts"))
+        }
+    }
+}
+
+pub fn conversation(visit: &Visit) -> Result<Page> {
+    let conversation = json(visit.service.conversation(&visit.caller, &visit.id)?);
+    let tasks = conversation.items("tasks");
+    let lanes = tasks.iter().flat_map(|task| {
+        let name = ui::shortened(&task.text("task_id"));
+        attempts(task, |number| listed([Some(name.clone()), (number > 1).then(|| format!("attempt {number}"))]))
+    });
+    let lanes: Vec<Lane<'_>> = lanes.collect();
+    let rows = html! {
+        @for task in last(tasks) {
+            @let id = task.text("task_id");
+            tr {
+                td.muted { (ui::time(&task.text("start"))) }
+                td { a.primary href=(address::of("/tasks", &id)) { (task.get_text("task_type").unwrap_or("Task".into())) } }
+                td { (success(task)) }
+                td { (findings::status(task)) }
+                td { (ui::title(&task.text("outcome"))) }
+                td.figure { (task.items("runs").len()) }
+                td.figure { (task.number("cost_usd").map(units::dollars).unwrap_or_default()) }
+                td { (ui::short_id(&id)) }
+            }
+        }
+    };
+    let titles = ["Started", "Task type", "Result", "Latest run", "Outcome", "#Runs", "#Cost", "Task"];
+    let cost = tasks.iter().filter_map(|task| task.number("cost_usd")).reduce(|a, b| a + b);
+    let succeeded = tasks.iter().filter(|task| task.is("succeeded")).count();
+    let body = html! {
+        dl.card.stats {
+            (ui::stat("Tasks", tasks.len(), format!("{succeeded} succeeded")))
+            (ui::stat("Runs", lanes.len(), ""))
+            (ui::stat("Cost", cost.map_or("–".into(), units::dollars), ""))
+        }
+        (ui::card("Tasks", if tasks.len() > ROWS { format!("The last {ROWS}") } else { String::new() }, ui::table("Tasks", &titles, rows)))
+        (timeline::card(last(&lanes), &[]))
+    };
+    let page = Page::new("Conversation", body).under("Runs", address::at("/runs"));
+    Ok(page.lead(ui::id(&conversation.text("conversation_id"))))
+}
