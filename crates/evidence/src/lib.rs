@@ -9,6 +9,7 @@
 //! | [`rotation`] | Handovers from one key to the next, and what they let a verifier trust |
 //! | [`bundle`] | What an auditor takes away, and its offline verification |
 //! | [`audit`] | The check of a whole log against an earlier checkpoint |
+//! | [`erasure`] | The signed report of an erasure |
 //! | [`trail`] | The hash chain of the audit log, which is apart from the evidence |
 //!
 //! One key signs five kinds of message, and none can pass for another: an envelope's begins with `DSSEv1`, a
@@ -19,6 +20,7 @@ pub mod bundle;
 pub mod checkpoint;
 pub mod dsse;
 mod encoding;
+pub mod erasure;
 mod failure;
 pub mod key;
 pub mod merkle;

@@ -3,7 +3,7 @@
 //! The leaf is the hash of these bytes, without any signature. The ledger stores the parts and writes the statement
 //! again for each export, so what [`Entry::statement`] writes for this predicate type can never change.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -12,6 +12,17 @@ use crate::{Check, Failure};
 
 pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 pub const PREDICATE_TYPE: &str = "urn:runfacts:action:v1";
+pub const REMOVAL_TYPE: &str = "urn:runfacts:removal:v1";
+
+/// The predicate of an entry that tells of other entries' removal. Their leaves stay.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Removal {
+    /// `retention`, or `erasure` and its id.
+    pub cause: String,
+    pub entries: Vec<u64>,
+    /// How many of their actions begin anew in the entries that follow this one.
+    pub resealed: u64,
+}
 
 /// Random bytes, so that no one can test guesses against a leaf: a neighbour's in a proof, or an erased one.
 pub type Salt = [u8; 16];
@@ -27,6 +38,7 @@ pub struct Entry<'a> {
     /// When it was appended, in RFC 3339.
     pub sealed: &'a str,
     pub salt: &'a Salt,
+    /// Empty for a removal.
     pub action_id: &'a str,
     /// A JSON object.
     pub packet: &'a str,
@@ -35,13 +47,15 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     pub fn statement(&self) -> Vec<u8> {
         let Self { index, packet, .. } = self;
-        let [name, log, sealed] = [self.action_id, self.log, self.sealed].map(Value::from);
-        let (digest, salt) = (hex::encode(Sha256::digest(self.action_id)), hex::encode(self.salt));
+        let (subject, kind) =
+            if self.action_id.is_empty() { ("removal", REMOVAL_TYPE) } else { (self.action_id, PREDICATE_TYPE) };
+        let [name, log, sealed] = [subject, self.log, self.sealed].map(Value::from);
+        let (digest, salt) = (hex::encode(Sha256::digest(subject)), hex::encode(self.salt));
         let previous = Value::from(self.previous);
         let head = format!(
             "{{\"_type\":\"{STATEMENT_TYPE}\",\"subject\":[{{\"name\":{name},\"digest\":{{\"sha256\":\"{digest}\"}},\
              \"annotations\":{{\"log\":{log},\"index\":{index},\"previous\":{previous},\"sealed\":{sealed},\
-             \"salt\":\"{salt}\"}}}}],\"predicateType\":\"{PREDICATE_TYPE}\",\"predicate\":"
+             \"salt\":\"{salt}\"}}}}],\"predicateType\":\"{kind}\",\"predicate\":"
         );
         [head.as_bytes(), packet.as_bytes(), b"}"].concat()
     }
@@ -59,6 +73,10 @@ pub struct Statement {
 impl Statement {
     /// Reads the statement that stands at `index` in `log`, and checks that it says so itself.
     pub fn read(bytes: &[u8], log: &str, index: u64) -> Result<Self, Failure> {
+        Self::read_as(PREDICATE_TYPE, bytes, log, index)
+    }
+
+    pub(crate) fn read_as(kind: &str, bytes: &[u8], log: &str, index: u64) -> Result<Self, Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Whole {
@@ -82,8 +100,8 @@ impl Statement {
         }
 
         let whole = serde_json::from_slice::<Whole>(bytes).ok();
-        let whole = whole.filter(|whole| whole.kind == STATEMENT_TYPE && whole.predicate_type == PREDICATE_TYPE);
-        let whole = whole.ok_or_else(|| Check::Format.failed(format!("it is not a statement of {PREDICATE_TYPE}")))?;
+        let whole = whole.filter(|whole| whole.kind == STATEMENT_TYPE && whole.predicate_type == kind);
+        let whole = whole.ok_or_else(|| Check::Format.failed(format!("it is not a statement of {kind}")))?;
         let [Subject { name, annotations: place }] = whole.subject;
         if place.log != log {
             return Err(Check::Inclusion.failed("it was sealed in another log"));

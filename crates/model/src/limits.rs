@@ -83,6 +83,9 @@ pub const SPANS_WALKED: usize = 250_000;
 /// First runs and announcements of versions that a tenant keeps. A sender may put a unique id in a version.
 pub const RELEASES: usize = 10_000;
 
+/// Holds in force in one tenant. Each is a test on every summary that retention looks at.
+pub const HOLDS: usize = 1_000;
+
 /// Items in one page of a list.
 pub const PAGE: usize = 1_000;
 

@@ -37,6 +37,9 @@ pub struct Config {
     pub(crate) sql: crate::tables::Config,
     pub(crate) evidence: crate::evidence::Config,
     pub forward: crate::relay::Forward,
+    pub retention: crate::lifecycle::Config,
+    /// With less free room on the data's disk, writes are refused.
+    pub(crate) disk_floor_mib: Option<u64>,
     #[serde(skip)]
     pub(crate) policy: crate::audit::Policy,
 }
@@ -85,6 +88,7 @@ impl Config {
         for file in of_tls.chain(of_oidc).chain(&mut config.forward.ca_file) {
             *file = path.with_file_name("").join(&*file);
         }
+        config.retention.journal = config.retention.journal.take().map(|file| path.with_file_name("").join(file));
         let folder = &mut config.evidence.checkpoint_folder;
         *folder = folder.take().map(|folder| path.with_file_name("").join(folder));
         Ok(config)

@@ -46,6 +46,11 @@ impl Service {
         bodies.iter().map(|body| serde_json::from_str(body).map_err(damaged)).collect()
     }
 
+    /// Newest first.
+    pub(crate) fn load_all<T: Document>(&self, tenant: Tenant) -> Result<Vec<T>> {
+        self.load(tenant, Which::Newest(i32::MAX as usize))
+    }
+
     /// By an id that a user typed.
     pub(crate) fn find<T: Document>(&self, tenant: Tenant, id: &str) -> Result<T> {
         let found = id.trim().parse().ok().map(|id| self.load(tenant, Which::Id(id))).transpose()?;

@@ -28,6 +28,29 @@ impl Service {
         added: &HashMap<TraceId, &Batch>,
         take: impl FnOnce(Folded<'_>) -> T,
     ) -> Result<T> {
+        self.fold_edited(tenant, ids, links, added, false, take)
+    }
+
+    /// As if some homes had these records and no others.
+    pub(crate) fn fold_instead<T>(
+        &self,
+        tenant: Tenant,
+        ids: &[TraceId],
+        records: &HashMap<TraceId, Batch>,
+        take: impl FnOnce(Folded<'_>) -> T,
+    ) -> Result<T> {
+        self.fold_edited(tenant, ids, &[], &records.iter().map(|(id, batch)| (*id, batch)).collect(), true, take)
+    }
+
+    fn fold_edited<T>(
+        &self,
+        tenant: Tenant,
+        ids: &[TraceId],
+        links: &[Link],
+        added: &HashMap<TraceId, &Batch>,
+        replaces: bool,
+        take: impl FnOnce(Folded<'_>) -> T,
+    ) -> Result<T> {
         let now = self.now();
         let mut search = Search {
             service: self,
@@ -44,6 +67,9 @@ impl Service {
             // What a home seeks can depend on the others, so the group is made anew. Few need a second round.
             let mut homes: Vec<_> = loaded.iter().flat_map(|records| records.by_home()).collect();
             for (home, records) in &mut homes {
+                if replaces && added.contains_key(&home.id) {
+                    records.clear();
+                }
                 records.extend(added.get(&home.id).into_iter().flat_map(|batch| batch.iter()));
             }
             let group = Group::new(homes, &self.settings);

@@ -120,7 +120,7 @@ impl Service {
         // A request that turns out to be malformed has cost this much too.
         quota.spend(self.now(), sent, 0);
         let decode = move || service.decode(tenant, &caller, payload, upload);
-        let (batch, report, harvest, share) = match is_small {
+        let (mut batch, mut report, harvest, share) = match is_small {
             true => decode()?,
             false => {
                 let turn = quota.turn_to_decode().await;
@@ -131,9 +131,19 @@ impl Service {
         // The share is of the request as it came, and of what it was decompressed to.
         quota.spend(self.now(), share.bytes.saturating_sub(2 * sent), batch.len());
         let next_hop = self.forward.as_ref().filter(|(_, forwarded)| *forwarded == tenant);
-        let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
-        if !batch.is_empty() {
-            stored(self.telemetry.append(batch).await.ok())?;
+        let (onward, acknowledgement) = {
+            let screened = self.screen(tenant, &mut batch).or_else(|error| not_now(&error))?;
+            let is_trace = matches!(payload, Payload::Otlp(Signal::Traces, _));
+            let erased = report.accepted.min(if is_trace { screened.dropped_spans } else { screened.dropped_events });
+            if erased > 0 {
+                report.accepted -= erased;
+                report.reject(erased, || "it is of a person, a run or a task that was erased".into());
+            }
+            let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
+            (onward, (!batch.is_empty()).then(|| self.telemetry.append(batch)))
+        };
+        if let Some(acknowledgement) = acknowledgement {
+            stored(acknowledgement.await.ok())?;
         }
         if let Some(harvest) = harvest {
             self.capture(tenant, caller.sender(), harvest).await;
@@ -200,6 +210,10 @@ pub(crate) fn stored(outcome: Option<runfacts_store::telemetry::Result<()>>) -> 
         Some(Err(error)) => error.to_string(),
         None => "the store has stopped".into(),
     };
+    not_now(&problem)
+}
+
+fn not_now<T>(problem: &dyn std::fmt::Display) -> Result<T> {
     tracing::error!("a request was refused: {problem}");
     Err(Error::Unavailable("the server cannot store this now; retry".into()))
 }

@@ -84,8 +84,9 @@ impl Service {
     /// One event or a list, on a person's word.
     pub(crate) fn enter_events(&self, tenant: Tenant, caller: &Caller, events: &serde_json::Value) -> Result<()> {
         let builder = self.builder(tenant, Sender { speaks_as: Reporter::Human, ..caller.sender() });
-        let (batch, _) = self.intake.events(events.to_string().as_bytes(), builder)?;
-        ingest::stored(self.telemetry.append(batch).blocking_recv().ok())
+        let (mut batch, _) = self.intake.events(events.to_string().as_bytes(), builder)?;
+        let acknowledgement = self.screen(tenant, &mut batch).map(|_screened| self.telemetry.append(batch))?;
+        ingest::stored(acknowledgement.blocking_recv().ok())
     }
 }
 

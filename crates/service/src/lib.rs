@@ -17,6 +17,7 @@
 //! | [`alerts`] | Rules, objectives, delivery, silences and stop requests |
 //! | [`health`] | The health of the telemetry, the doctor and `/metrics` |
 //! | [`sampling`] | The thinning of settled runs, and its coverage |
+//! | [`lifecycle`] | Retention, holds, erasure and backups |
 //! | [`evidence`] | The ledger |
 //! | [`content`] | The content lane: grants, capture and reading |
 //! | [`privacy`] | The scan of everything stored, and the test with canaries |
@@ -41,6 +42,7 @@ pub mod investigate;
 pub mod judge;
 mod keyed;
 pub mod links;
+pub mod lifecycle;
 pub mod privacy;
 mod private;
 pub mod questions;
@@ -107,6 +109,7 @@ pub struct Service {
     releases: releases::Releases,
     tables: tables::Tables,
     stamps: investigate::Stamps,
+    lifecycle: lifecycle::Lifecycle,
     worker: worker::Worker,
 }
 
@@ -116,7 +119,11 @@ impl Service {
     pub fn open(data: &Path, config: Config, clock: Clock) -> Result<Arc<Self>> {
         let intake = config.intake()?;
         let control = open_control(data)?;
-        let telemetry = Embedded::open(&data.join("telemetry"), Options::default()).map_err(Error::setup)?;
+        let options = Options {
+            disk_floor_bytes: config.disk_floor_mib.map(|mib| mib.saturating_mul(1 << 20)),
+            ..Options::default()
+        };
+        let telemetry = Embedded::open(&data.join("telemetry"), options).map_err(Error::setup)?;
         let secret = |secret| secrets::load_or_create(secret, data, &*control);
         let service = Self {
             clock,
@@ -142,6 +149,7 @@ impl Service {
             releases: releases::Releases::new(control.clone(), config.sampling),
             tables: tables::Tables::new(config.sql),
             stamps: investigate::Stamps::default(),
+            lifecycle: lifecycle::Lifecycle::new(config.retention, Some(data)),
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;
@@ -150,6 +158,7 @@ impl Service {
         service.tend_content_or_log();
         // The worker tries again, and reads are served meanwhile.
         _ = service.catch_up().and_then(|()| service.measure_storage_if_due());
+        service.open_lifecycle()?;
         Ok(Arc::new(service))
     }
 

@@ -132,6 +132,16 @@ impl Releases {
         }
     }
 
+    /// For an erasure. That a version came stays, unless `everything` goes.
+    pub fn forget(&self, tenant: Tenant, everything: bool, is_erased: &dyn Fn(TraceId) -> bool) -> Result<()> {
+        if everything {
+            self.earliest.lock().clear();
+            return Ok(self.control.remove_sightings(tenant)?);
+        }
+        let runs = self.control.sightings(tenant)?.into_iter().filter_map(|sighting| sighting.run);
+        Ok(runs.filter(|run| is_erased(*run)).try_for_each(|run| self.control.forget_first_run(tenant, run))?)
+    }
+
     /// What cannot be saved stays for the next call.
     pub fn save(&self) -> Result<()> {
         let mut unsaved = self.unsaved.lock();
@@ -195,13 +205,14 @@ fn joined(sightings: Vec<Sighting>) -> Vec<Release> {
     let mut releases: Vec<Release> = Vec::new();
     let mut latest: HashMap<(Version, bool), usize> = HashMap::default();
     for Sighting { version: mut place, of_service, time, run, sampling } in sightings {
+        let first_run = run.filter(|run| *run != TraceId::default());
         let known = |text: &Text| (!text.is_empty()).then(|| text.clone());
         let version = known(&std::mem::take(&mut place.version));
         let before = latest.get(&(place.clone(), of_service)).map(|at| &mut releases[*at]);
         let previous = before.as_ref().and_then(|before| before.version.clone());
         if let Some(same) = before.filter(|_| version.is_some() && version == previous) {
             same.announced |= run.is_none();
-            same.first_run = same.first_run.or(run);
+            same.first_run = same.first_run.or(first_run);
             continue;
         }
         releases.push(Release {
@@ -213,7 +224,7 @@ fn joined(sightings: Vec<Sighting>) -> Vec<Release> {
             version,
             previous,
             announced: run.is_none(),
-            first_run: run,
+            first_run,
             sampling: serde_json::from_str(&sampling).unwrap_or_default(),
         });
         latest.insert((place, of_service), releases.len() - 1);

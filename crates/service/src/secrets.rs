@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use runfacts_store::control::Control;
 
@@ -44,6 +44,18 @@ pub fn load_or_create(secret: &Secret, data: &Path, control: &dyn Control) -> Re
         "the {name} key in {source} {problem}. Restore that key to {}, or set {variable}",
         path.display()
     )))
+}
+
+/// For a restore: the files in `folder` of the secrets that the environment does not have.
+pub fn files_in(folder: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let file = |Secret { name, variable }: Secret| {
+        folder.map(|folder| folder.join(format!("{name}.key"))).filter(|file| file.exists()).ok_or_else(|| {
+            Error::Setup(format!(
+                "a backup holds no keys. Give --keys with a folder that has the installation's {name}.key, or set {variable}"
+            ))
+        })
+    };
+    [PSEUDONYM, SIGNING].into_iter().filter(|secret| std::env::var_os(secret.variable).is_none()).map(file).collect()
 }
 
 /// Whole and durable before its fingerprint is pinned.

@@ -31,6 +31,9 @@ const HOMES_AT_ONCE: usize = 256;
 /// Bytes of packets sealed in one transaction.
 const SEALED_AT_ONCE: usize = 8 << 20;
 
+/// Under a flood, the next buffer may be full by the time that one is written.
+const FREEZE_TRIES: usize = 20;
+
 /// For a home that cannot be folded, as when its older records are in a damaged file.
 const TRY_AGAIN_AFTER: Nanos = 10 * MINUTE;
 
@@ -62,6 +65,7 @@ impl Service {
     pub fn start_worker(self: &Arc<Self>) -> Result<()> {
         self.start_publishers()?;
         self.start_alerting()?;
+        self.start_lifecycle()?;
         let service = self.clone();
         let thread =
             std::thread::Builder::new().name("fold".into()).spawn(move || service.work()).map_err(Error::setup)?;
@@ -91,6 +95,7 @@ impl Service {
 
     /// Stops the worker, and writes out what is buffered so that the next start has nothing to replay.
     pub fn close(&self) -> Result<()> {
+        self.lifecycle.stop();
         self.worker.stopping.store(true, Ordering::Relaxed);
         _ = self.worker.thread.lock().take().map(JoinHandle::join);
         self.catch_up()?;
@@ -114,13 +119,32 @@ impl Service {
         result
     }
 
-    /// Writes out the buffer first, since only segments can be rewritten. Gives how many of the changes were made.
+    /// Gives how many of the changes were made.
     pub(crate) fn rewrite(&self, changes: &[Rewrite]) -> Result<usize> {
+        self.with_all_written(|| Ok(self.telemetry.rewrite(changes)?))
+    }
+
+    /// Does something to the store while nothing is folded.
+    pub(crate) fn with_turn<T>(&self, change: impl FnOnce() -> runfacts_store::telemetry::Result<T>) -> Result<T> {
         let _turn = self.worker.turn.lock();
-        // This fails if a buffer is frozen already, and then that one is written out.
-        _ = self.telemetry.prepare_to_close();
+        Ok(change()?)
+    }
+
+    /// The same, once every batch that was queued is folded and written out, since only segments can be changed.
+    pub(crate) fn with_all_written<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _turn = self.worker.turn.lock();
+        // A buffer may be frozen already, and is then written out first.
+        let mut frozen = self.telemetry.prepare_to_close();
+        for _ in 0..FREEZE_TRIES {
+            if frozen.is_ok() {
+                break;
+            }
+            self.fold_changes()?;
+            frozen = self.telemetry.prepare_to_close();
+        }
+        frozen?;
         self.fold_changes()?;
-        Ok(self.telemetry.rewrite(changes)?)
+        change()
     }
 
     fn fold_changes(&self) -> Result<()> {
@@ -187,20 +211,16 @@ impl Service {
     fn digest(&self, folded: Folded<'_>) -> (Vec<Summary>, Vec<Unsealed>) {
         folded.full_homes().for_each(|home| _ = self.full_runs.write().insert(home));
         self.releases.note_announcements(&folded);
-        let packets = folded.packets().map(|packet| Unsealed {
-            task_id: packet.task_id.unwrap_or_default(),
-            action_id: packet.action_id,
-            time: packet.time,
-            packet: packet.json,
-        });
-        let packets = packets.collect();
+        let packets = folded.packets().map(Unsealed::from).collect();
         (folded.into_summaries(), packets)
     }
 
-    fn seal(&self, tenant: Tenant, packets: Vec<Unsealed>) -> Result<()> {
+    pub(crate) fn seal(&self, tenant: Tenant, packets: Vec<Unsealed>) -> Result<()> {
         if packets.is_empty() {
             return Ok(());
         }
-        self.ledger.seal(tenant, packets, self.now()).map_err(|error| Error::Internal(error.to_string()))
+        self.ledger
+            .seal_unless_poorer(tenant, packets, self.now(), self.runs_expired_before(tenant)?)
+            .map_err(|error| Error::Internal(error.to_string()))
     }
 }

@@ -48,9 +48,11 @@ pub fn server(health: &Value) -> [(&'static str, Vec<Phrase>); 4] {
         (if lag > USUAL_LAG_MS { Warning } else { Plain }, behind),
     ];
     let is_short = health.count("disk_free_bytes") < LITTLE_ROOM * health.count("disk_bytes");
+    let is_full = health.number("disk_floor_bytes").is_some_and(|floor| health.count("disk_free_bytes") <= floor);
     let disk = [
         (Plain, bytes("stored_bytes", "of telemetry")),
         (if is_short { Bad } else { Plain }, bytes("disk_free_bytes", "free")),
+        (Bad, is_full.then(|| "writes are refused until there is more room".into())),
     ];
     let reading = [(Bad, health.get_text("read_problem"))];
     [("Queue", phrases(queue)), ("Folding", phrases(folding)), ("Disk", phrases(disk)), ("Reading", phrases(reading))]

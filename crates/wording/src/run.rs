@@ -60,8 +60,11 @@ pub fn news<'a>(record: &'a Value, known: &'a [&str]) -> impl Iterator<Item = (&
     fields.filter_map(|(name, value)| Some((name.as_str(), plain(value)?)))
 }
 
-/// Why a run was kept or thinned, once that is decided.
+/// That a run's spans have expired or else, once that is decided, why it was kept or thinned.
 pub fn sampling(run: &Value) -> Option<String> {
+    if run.count("expired_spans") > 0.0 {
+        return Some(format!("{} expired, and still counted", units::plural(run.count("expired_spans"), "span")));
+    }
     let reason = match run.get_text("sampling")?.parse().ok()? {
         Sampling::Thinned => {
             let spans = units::plural(run.count("thinned_spans"), "span");

@@ -4,6 +4,7 @@ mod actions;
 mod alerts;
 mod ask;
 mod audit;
+mod backup;
 mod compare;
 mod content;
 mod demo;
@@ -17,6 +18,7 @@ mod judge;
 mod key;
 mod mcp;
 mod privacy;
+mod lifecycle;
 mod questions;
 mod relay;
 mod runs;
@@ -120,6 +122,18 @@ pub enum Command {
     /// Export, verify and audit signed evidence
     #[command(subcommand)]
     Evidence(evidence::Command),
+    /// Show or change how long data is kept
+    Retention(lifecycle::Retention),
+    /// Place or release a legal hold, or list them
+    Hold(lifecycle::Hold),
+    /// Erase a person, a run, a task or the tenant
+    Erase(lifecycle::Erase),
+    /// List erasures, show one, or check its signed report
+    Erasures(lifecycle::Erasures),
+    /// Copy a data folder, while its server runs or not
+    Backup(backup::Backup),
+    /// Make a data folder from a backup, without what has been erased or has expired since
+    Restore(backup::Restore),
 }
 
 #[derive(clap::Args)]
@@ -180,6 +194,12 @@ impl Command {
             Self::Review(command) => command.run()?,
             Self::Audit(args) => return audit::run(args),
             Self::Key(command) => key::run(command)?,
+            Self::Retention(args) => args.run()?,
+            Self::Hold(args) => args.run()?,
+            Self::Erase(args) => args.run()?,
+            Self::Erasures(args) => args.run()?,
+            Self::Backup(args) => args.run()?,
+            Self::Restore(args) => args.run()?,
             Self::Evidence(command) => return evidence::run(command),
         }
         Ok(ExitCode::SUCCESS)

@@ -9,6 +9,7 @@ pub mod drill;
 mod event;
 pub mod health;
 mod links;
+pub mod lifecycle;
 pub mod lists;
 pub mod map;
 pub mod overview;

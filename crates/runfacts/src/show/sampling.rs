@@ -33,6 +33,8 @@ fn groups(page: &mut Page, groups: &[Value]) {
         Column::figure("WHOLE", 0),
         Column::figure("THINNED", 1),
         Column::figure("UNDECIDED", 2),
+        Column::figure("HELD", 2),
+        Column::figure("EXPIRED", 3),
     ];
     let mut table = Table::new(columns).with_notes("KEPT FOR");
     for group in groups {
@@ -46,6 +48,8 @@ fn groups(page: &mut Page, groups: &[Value]) {
             units::percent(group.count("whole"), group.count("runs")),
             units::count(group.count("thinned")),
             units::count(group.count("undecided")),
+            group.some("held", "").unwrap_or_default().trim().into(),
+            group.some("expired", "").unwrap_or_default().trim().into(),
             listed(reasons.into_iter().map(|reason| kept.some(reason, reason))),
         ]);
     }

@@ -9,6 +9,7 @@ mod evidence;
 mod exporters;
 mod import;
 mod investigate;
+mod lifecycle;
 mod limits;
 mod otlp;
 mod relay;

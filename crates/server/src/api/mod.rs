@@ -9,6 +9,7 @@ pub mod events;
 pub mod evidence;
 pub mod health;
 pub mod investigate;
+pub mod lifecycle;
 pub mod questions;
 pub mod runs;
 pub mod tables;

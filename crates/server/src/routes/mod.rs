@@ -49,6 +49,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Access", json_api::access::routes()),
         ("Content", json_api::content::routes()),
         ("Uses", json_api::uses::routes()),
+        ("Lifecycle", json_api::lifecycle::routes()),
         ("Health", json_api::health::routes()),
         ("Pages", crate::pages::routes()),
         ("MCP", crate::mcp::http::routes()),

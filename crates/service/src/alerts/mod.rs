@@ -10,13 +10,14 @@
 //! | `deliver`, `notice` | Telling receivers |
 //! | `silence`, `stop`, `report` | What people do and read |
 //!
-//! One thread evaluates and delivers, and nothing else writes an alert.
+//! One thread evaluates and delivers, and nothing else writes an alert but retention and erasure, in `forget`.
 
 mod alert;
 mod config;
 mod deliver;
 mod detect;
 mod evaluate;
+mod forget;
 mod hypothesis;
 mod intake;
 mod metric;
@@ -41,6 +42,7 @@ use runfacts_model::{Nanos, Tenant};
 
 use self::alert::State;
 pub use self::config::Config;
+pub(crate) use self::forget::Forgotten;
 use self::rule::{Rule, Watch};
 use self::scope::Scope;
 pub use self::silence::NewSilence;

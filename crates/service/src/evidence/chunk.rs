@@ -34,6 +34,15 @@ pub struct Body {
 }
 
 impl Body {
+    /// Whether it tells of other entries' removal, and is of no action. Its `task_id` is then the cause.
+    pub fn is_removal(&self) -> bool {
+        self.facts.action_id.is_empty()
+    }
+
+    pub fn tags(&self) -> [Tag; 2] {
+        [action_tag(&self.facts.action_id), task_tag(&self.facts.task_id)]
+    }
+
     pub fn statement(&self, log: &str, index: u64) -> Vec<u8> {
         let Self { facts: Unsealed { action_id, packet, .. }, previous, salt, .. } = self;
         Entry { log, index, previous: *previous, sealed: &time::format(self.sealed), salt, action_id, packet }

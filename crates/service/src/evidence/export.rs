@@ -153,7 +153,10 @@ impl Ledger {
                 }
             };
             for index in candidates.into_iter().filter(|index| *index >= *from) {
-                let Some(body) = log.body(index)?.filter(|body| what.includes(&body.facts)) else { continue };
+                let Some(body) = log.body(index)?.filter(|body| !body.is_removal() && what.includes(&body.facts))
+                else {
+                    continue;
+                };
                 if found.len() == limit {
                     *from = index;
                     return Ok(found);

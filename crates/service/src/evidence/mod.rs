@@ -5,6 +5,7 @@
 //! | `seal` | The sequencer, which appends what is new |
 //! | `chunk`, `hex_ids` | The stored form of entries |
 //! | `log` | One log as it stood at some size: its entries and its tree |
+//! | `removal` | Taking bodies out, for retention and erasure |
 //! | `keys` | The name and the signing key of each log |
 //! | `export` | Bundles, consistency proofs and the listing for an audit |
 //! | `operations` | The same for a caller, with the role check |
@@ -17,18 +18,21 @@ mod keys;
 mod log;
 mod operations;
 mod publish;
+mod removal;
 mod seal;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
+pub(crate) use chunk::Body as Sealed;
 pub use export::{BundlePage, Cursor, LogPage, Selection};
 pub use keys::Keys;
 pub use operations::{MatchQuestion, Matched, MatchedDigest, SignedCheckpoint};
 use parking_lot::Mutex;
 pub use publish::Config;
 pub(crate) use publish::Publishers;
+pub(crate) use removal::{Fate, Removal, Removed};
 use runfacts_model::{Nanos, Text};
 use runfacts_store::control::{self, Control};
 
@@ -42,6 +46,13 @@ pub struct Unsealed {
     pub time: Nanos,
     /// A JSON object. The same facts give the same bytes.
     pub packet: String,
+}
+
+impl From<runfacts_fold::Packet> for Unsealed {
+    fn from(packet: runfacts_fold::Packet) -> Self {
+        let task_id = packet.task_id.unwrap_or_default();
+        Self { action_id: packet.action_id, task_id, time: packet.time, packet: packet.json }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -118,16 +118,18 @@ impl Service {
     pub fn evidence_log(&self, caller: &Caller, params: Params) -> Result<LogPage> {
         let tenant = caller.may(Permission::Evidence)?;
         let (from, limit) = paging(params)?;
+        self.advance_erasures(tenant)?;
         let from = from.unwrap_or(0);
         let page = self.ledger.entries(tenant, from, limit)?;
         self.audit(caller, Act::EvidenceExported, json!({"log_from": from, "entries": page.entries.len()}))
             .map(|()| page)
     }
 
-    /// The caller's tenant, once everything acknowledged is in its log.
+    /// The caller's tenant, once everything acknowledged is in its log and nothing erased is.
     fn sealed_for(&self, caller: &Caller) -> Result<Tenant> {
         let tenant = caller.may(Permission::Evidence)?;
-        self.catch_up().map(|()| tenant)
+        self.catch_up()?;
+        self.advance_erasures(tenant).map(|()| tenant)
     }
 
     /// A damaged log may stop the sealing, and must still be open to an audit.

@@ -94,6 +94,7 @@ impl Service {
         mut search: Search<'_>,
     ) -> Result<BTreeMap<Store, u64>> {
         self.catch_up()?;
+        self.advance_erasures(tenant)?;
         self.search_telemetry(tenant, &mut search)?;
         self.search_ledger(tenant, &mut search)?;
 

@@ -31,6 +31,10 @@ pub struct CoveredGroup {
     pub whole: u64,
     pub thinned: u64,
     pub undecided: u64,
+    /// Of the undecided, those that a legal hold keeps whole.
+    pub held: u64,
+    /// Those that were not thinned, and whose spans have expired.
+    pub expired: u64,
     /// By reason.
     pub kept: BTreeMap<Text, u64>,
 }
@@ -49,10 +53,18 @@ impl Service {
     pub fn coverage(&self, caller: &Caller, params: Params) -> Result<Coverage> {
         let selection = self.selection(caller, Items::RUNS, params)?;
         let grouped = |totals: Totals| self.telemetry.totals(&totals).map(|groups| capped(groups, &totals));
+        let is_undecided = Condition::Present("run.sampling").negated();
+        let held = self.holds_in_force(selection.tenant)?.homes().unwrap_or(Condition::Present("run.start").negated());
+        let is_thinned = Condition::among("run.sampling", &[Sampling::Thinned.as_str()]);
+        let has_spans = super::has_not_expired();
         let groups = grouped(Totals {
             selection: selection.clone(),
             group_by: vec!["run.task_type".into(), "run.account_tier".into()],
-            measures: vec![Measure::Tally("run.sampling")],
+            measures: vec![
+                Measure::Count.only(Condition::All(vec![held, is_undecided, has_spans.clone()])),
+                Measure::Count.only(Condition::Any(vec![has_spans.clone(), is_thinned.clone()]).negated()),
+                Measure::Tally("run.sampling").only(Condition::Any(vec![has_spans, is_thinned])),
+            ],
         })?;
 
         let sampled = Measure::Count.only(Condition::among("run.gaps", &[Gap::SampledUpstream.as_str()]));
@@ -77,13 +89,16 @@ impl Service {
 fn covered(mut group: Group) -> CoveredGroup {
     let mut kept = if let Some(Measured::Tally(tally)) = group.measured.pop() { tally } else { BTreeMap::new() };
     let thinned = kept.remove(Sampling::Thinned.as_str()).unwrap_or(0);
+    let [held, expired] = [0, 1].map(|at| group.measured[at].sum() as u64);
     CoveredGroup {
+        held,
+        expired,
         task_type: group.key[0].clone(),
         account_tier: group.key[1].clone(),
         runs: group.items,
-        whole: group.items - thinned,
+        whole: group.items - thinned - expired,
         thinned,
-        undecided: group.items - thinned - kept.values().sum::<u64>(),
+        undecided: group.items - thinned - expired - kept.values().sum::<u64>(),
         kept,
     }
 }

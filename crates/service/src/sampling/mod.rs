@@ -105,12 +105,15 @@ impl Service {
         let Some(sampler) = &self.sampler else { return Ok(false) };
         let policy =
             Policy { rate: sampler.config.rate, settled_by: self.now().saturating_sub(sampler.config.after.0) };
+        // So that no hold is placed between the look at the holds and the removal.
+        let Some(_turn) = self.lifecycle.try_turn() else { return Ok(true) };
         let mut pass = sampler.pass.lock();
         if pass.tenants.is_empty() {
             pass.tenants = sampler.control.tenants()?.into_iter().map(|(tenant, _)| tenant).collect();
         }
         while let Some(tenant) = pass.tenants.pop() {
             let (selection, after) = (undecided(tenant, policy), pass.after.take());
+            let selection = selection.with(self.holds_in_force(tenant)?.spare(has_not_expired()));
             let runs = self.telemetry.list(&List { selection, after, limit: RUNS_AT_ONCE })?;
             if runs.is_empty() {
                 continue;
@@ -193,6 +196,10 @@ fn undecided(tenant: Tenant, policy: Policy) -> Selection {
     Selection { time: Nanos::MIN..policy.settled_by, ..Selection::all(tenant, Items::RUNS) }
         .with(Condition::Present("run.sampling").negated())
         .with(Condition::among("run.status", &[Status::Running.as_str()]).negated())
+}
+
+pub(super) fn has_not_expired() -> Condition {
+    Condition::Any(vec![Condition::Present("stored.spans_received_s"), Condition::Within("run.span_count", 0..1)])
 }
 
 fn with_sampling(summary: &Summary, sampling: Sampling) -> Summary {

@@ -10,6 +10,7 @@ mod evidence;
 mod health;
 mod histories;
 mod investigate;
+mod lifecycle;
 mod questions;
 mod runs;
 mod sampling;

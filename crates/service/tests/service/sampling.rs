@@ -55,7 +55,7 @@ fn action(n: usize, step: &str, seconds: f64, fields: Value) -> Value {
 }
 
 /// The root repeats the usage of its calls, one call is reported twice, and only the calls name the prompt.
-fn spans(n: usize) -> Vec<Value> {
+pub fn spans(n: usize) -> Vec<Value> {
     let tier = ["free", "pro"][n / 2 % 2];
     let about = json!({"runfacts.task_id": format!("task-{}", n / 2), "runfacts.task_type": "refund", "runfacts.account_tier": tier, "gen_ai.usage.input_tokens": 999});
     let risk = RISKS.get(n).copied().unwrap_or_default();
@@ -77,7 +77,7 @@ fn spans(n: usize) -> Vec<Value> {
     spans
 }
 
-fn events(n: usize) -> Vec<Value> {
+pub fn events(n: usize) -> Vec<Value> {
     let executed = |class: &str, result: &str| {
         vec![
             action(n, "proposed", 0.9, json!({"tool": "search", "effect_class": class})),
@@ -99,7 +99,7 @@ fn events(n: usize) -> Vec<Value> {
 }
 
 /// Events of every kind that bears on a summary, for runs that sent no action before.
-fn late_events(n: usize) -> Vec<Value> {
+pub fn late_events(n: usize) -> Vec<Value> {
     let transition = |seconds, to| of_run(n, "state.transition", seconds, json!({"to": to}));
     match n % 6 {
         1 => vec![

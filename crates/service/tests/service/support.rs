@@ -60,6 +60,19 @@ impl World {
         Self { config: config.into(), ..self }.restart()
     }
 
+    /// Another folder of the same installation, with a clock of its own from now on.
+    pub fn beside(&self, folder: TempDir, config: &str) -> Self {
+        Self::open(folder, config.into(), Arc::new(AtomicI64::new(self.service.now())), Some(self.admin))
+    }
+
+    /// A twin, with all that this has so far.
+    pub fn copied(&self, config: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = std::process::Command::new("cp");
+        assert!(copy.arg("-R").arg(self.folder.path().join(".")).arg(folder.path()).status().unwrap().success());
+        self.beside(folder, config)
+    }
+
     pub fn fold(&self) {
         self.service.catch_up().unwrap();
     }

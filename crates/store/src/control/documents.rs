@@ -21,6 +21,11 @@ macro_rules! kinds {
 
 kinds! {
     Alert = "alert",
+    Erasure = "erasure",
+    Expiry = "expiry",
+    Hold = "hold",
+    Retention = "retention",
+    Tombstones = "tombstones",
     Policy = "policy",
     Retired = "total of removed runs",
     Session = "session",

@@ -21,7 +21,8 @@ pub struct LogHead {
     pub size: u64,
 }
 
-/// Neighbouring entries, stored as one row. A log's last chunk is replaced as it fills.
+/// Neighbouring entries, stored as one row. A log's last chunk is replaced as it fills, and any when a body
+/// is removed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Chunk {
     pub number: u64,
@@ -42,6 +43,8 @@ pub struct Append {
     pub chunks: Vec<Chunk>,
     pub nodes: Vec<(Node, Hash)>,
     pub tags: Vec<(Tag, u64)>,
+    /// Those of the entries whose bodies the chunks no longer have.
+    pub untagged: Vec<(Tag, u64)>,
 }
 
 pub trait LedgerStore: Send + Sync {
@@ -105,6 +108,10 @@ impl LedgerStore for Database {
                 append.tags.iter().map(|(tag, position)| vec![tenant.value(), tag.value(), position.value()]).collect();
             // An entry's action and task may share a tag.
             sql.insert_all("ledger_tags", &tags, "ON CONFLICT DO NOTHING")?;
+            for (tag, position) in &append.untagged {
+                let untag = "DELETE FROM ledger_tags WHERE tenant = ?1 AND tag = ?2 AND position = ?3";
+                sql.execute(untag, &[&tenant, tag, position])?;
+            }
             Ok(true)
         })
     }

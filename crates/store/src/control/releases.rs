@@ -34,6 +34,11 @@ pub trait ReleaseStore {
 
     /// In order of time.
     fn sightings(&self, tenant: Tenant) -> Result<Vec<Sighting>>;
+
+    /// Where a run was a version's first, an id of zeros takes its place.
+    fn forget_first_run(&self, tenant: Tenant, run: TraceId) -> Result<()>;
+
+    fn remove_sightings(&self, tenant: Tenant) -> Result<()>;
 }
 
 impl ReleaseStore for Database {
@@ -62,6 +67,15 @@ impl ReleaseStore for Database {
         let select = "SELECT owner, environment, component, version, of_service, time, run, sampling FROM releases
                       WHERE tenant = ?1 ORDER BY time, id";
         self.query(select, &[&tenant])?.iter().map(sighting).collect()
+    }
+
+    fn forget_first_run(&self, tenant: Tenant, run: TraceId) -> Result<()> {
+        let forget = "UPDATE releases SET run = ?3 WHERE tenant = ?1 AND run = ?2";
+        self.execute(forget, &[&tenant, &run, &TraceId::default()]).map(drop)
+    }
+
+    fn remove_sightings(&self, tenant: Tenant) -> Result<()> {
+        self.execute("DELETE FROM releases WHERE tenant = ?1", &[&tenant]).map(drop)
     }
 }
 

@@ -117,7 +117,7 @@ fn an_append_that_fails_part_way_leaves_nothing() {
     store.create_log(tenant, "log", [1; 32]).unwrap();
     let chunk = Chunk { number: 0, earliest: 1, latest: 2, leaves: vec![Hash([5; 32])], bodies: vec![1] };
     let twice = vec![(Node { level: 6, index: 0 }, Hash([6; 32])); 2];
-    let append = Append { positions: 0..1, chunks: vec![chunk], nodes: twice, tags: Vec::new() };
+    let append = Append { positions: 0..1, chunks: vec![chunk], nodes: twice, ..Append::default() };
     assert!(store.append_to_log(tenant, &append).is_err());
     assert_eq!((store.log_head(tenant).unwrap().unwrap().size, store.log_chunk(tenant, 0).unwrap()), (0, None));
 }

@@ -82,7 +82,14 @@ impl Audit {
                 Some(earlier) => format!("It has only grown since it had {}.", count(earlier.size)),
                 None => "To show that it was not rewritten, give an earlier checkpoint with --since.".into(),
             };
-            format!("Every entry agrees with {}.\n{since}", describe(&audited.checkpoint))
+            let removed = (audited.removed > 0).then(|| {
+                format!(" Retention or erasure removed the body of {}, as the log says.", count(audited.removed))
+            });
+            format!(
+                "Every entry agrees with {}.{}\n{since}",
+                describe(&audited.checkpoint),
+                removed.unwrap_or_default()
+            )
         })
     }
 

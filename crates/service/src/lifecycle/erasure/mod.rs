@@ -1,0 +1,277 @@
+//! Erasure of a person, a run, a task or a tenant.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `tombstones` | What is erased, as keyed hashes |
+//! | `screen` | Keeping it out at intake |
+//! | `sweep`, `evidence` | Finding it among the homes, and in the ledger |
+//! | `work` | An erasure's stages, from the request to the signed report |
+
+mod evidence;
+mod screen;
+mod sweep;
+mod tombstones;
+mod work;
+
+use runfacts_evidence::erasure::Report;
+use runfacts_model::query::Condition;
+use runfacts_model::{Class, Nanos, Tenant, Text, TraceId};
+use runfacts_store::control::documents::{Kind, Which};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::sweep::{GRACE, Step};
+use self::tombstones::Name;
+pub(super) use self::tombstones::{AllTombstones, Tombstone};
+use super::counts::{Counts, with_id};
+use super::holds::{naming_person, naming_task, reference};
+use crate::access::Permission;
+use crate::audit::Act;
+use crate::documents::{At, Document};
+use crate::read::Params;
+use crate::{Caller, Error, Result, Service};
+
+/// Give one of `person`, `run`, `task` and `tenant`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewErasure {
+    /// Their id as the agents send it, or their pseudonym.
+    pub person: Option<String>,
+    pub run: Option<String>,
+    pub task: Option<String>,
+    /// The name of the caller's own tenant.
+    pub tenant: Option<String>,
+    /// The id of the request or the ticket. It is all that ties the report to its subject.
+    pub reference: Option<String>,
+    /// Only say what it would remove.
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Of {
+    Person,
+    Run,
+    Task,
+    Tenant,
+    /// What had arrived of a run before a late record showed it to be an erased subject's.
+    LateData,
+    /// What earlier erasures had to leave because of a hold.
+    ReleasedHold,
+    /// What a backup had of earlier erasures' subjects.
+    Restore,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    DryRun,
+    Hiding,
+    /// No answer has it, and its bytes are being removed.
+    Hidden,
+    Complete,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Erasure {
+    /// 0 in a dry run.
+    pub id: u64,
+    pub of: Of,
+    pub reference: Option<Text>,
+    pub state: State,
+    pub requested: At,
+    pub requested_by: Text,
+    pub completed: Option<At>,
+    /// So far.
+    pub removed: Counts,
+    /// What stays until these holds are released.
+    pub held: Counts,
+    pub holds: Vec<u64>,
+    /// All of the above, signed, once it is complete.
+    pub report: Option<Report>,
+}
+
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+pub struct Erasures {
+    pub erasures: Vec<Erasure>,
+    pub next: Option<String>,
+}
+
+/// An erasure, with what only the work on it needs. That is forgotten before the control store is scrubbed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Case {
+    pub erasure: Erasure,
+    /// `None` once nothing is left to find.
+    subject: Option<Subject>,
+    step: Option<Step>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Subject {
+    Person(Text),
+    Run(Text),
+    Task(Text),
+    Tenant,
+    Homes(Vec<TraceId>),
+    /// Whatever any tombstone covers.
+    Any,
+}
+
+impl Document for Case {
+    const KIND: Kind = Kind::Erasure;
+
+    fn id(&self) -> u64 {
+        self.erasure.id
+    }
+}
+
+impl Case {
+    /// As the journal keeps it: an unfinished one can be finished from its tombstones alone.
+    pub fn without_names(self) -> Self {
+        match self.erasure.state {
+            State::Complete => self,
+            _ => Self {
+                erasure: Erasure { state: State::Hiding, ..self.erasure },
+                subject: Some(Subject::Any),
+                step: None,
+            },
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.erasure.state != State::Complete
+    }
+}
+
+impl Erasure {
+    fn note_holds(&mut self, holds: impl IntoIterator<Item = u64>) {
+        self.holds.extend(holds);
+        self.holds.sort_unstable();
+        self.holds.dedup();
+    }
+}
+
+/// How the ledger names an erasure.
+fn cause(id: u64) -> String {
+    format!("erasure {id}")
+}
+
+impl Subject {
+    /// The homes among which its own are.
+    fn among(&self) -> Condition {
+        match self {
+            Self::Person(person) => naming_person(person),
+            Self::Task(task) => naming_task(task),
+            Self::Run(name) => Condition::Any(vec![
+                with_id([TraceId::from_name(name)]),
+                Condition::Text("run.run_id", vec![name.clone()]),
+            ]),
+            Self::Homes(ids) => with_id(ids.iter().copied()),
+            Self::Tenant | Self::Any => Condition::Present("id"),
+        }
+    }
+
+    /// What it lays tombstones on, and for how long.
+    fn names(&self, requested: Nanos) -> Vec<(Name<'_>, Nanos)> {
+        match self {
+            Self::Person(person) => vec![(Name::Person(person), requested.saturating_add(GRACE))],
+            Self::Run(name) => vec![(Name::Run(TraceId::from_name(name)), Nanos::MAX)],
+            Self::Task(task) => {
+                let own = TraceId::from_hex(task.as_bytes()).map(Name::Run);
+                own.into_iter().chain([Name::Task(task)]).map(|name| (name, Nanos::MAX)).collect()
+            }
+            Self::Tenant => vec![(Name::Tenant, requested)],
+            Self::Homes(_) | Self::Any => Vec::new(),
+        }
+    }
+}
+
+impl Service {
+    /// On return no answer has what was erased. Its bytes go in the background, and then the report is signed.
+    pub fn erase(&self, caller: &Caller, new: NewErasure) -> Result<Erasure> {
+        let tenant = caller.may(Permission::Administer)?;
+        let (of, subject) = match (&new.person, &new.run, &new.task, &new.tenant) {
+            (Some(name), None, None, None) => {
+                (Of::Person, Subject::Person(self.named(tenant, Class::Person, "person", name)?))
+            }
+            (None, Some(name), None, None) => (Of::Run, Subject::Run(self.named(tenant, Class::Id, "run", name)?)),
+            (None, None, Some(name), None) => (Of::Task, Subject::Task(self.named(tenant, Class::Id, "task", name)?)),
+            (None, None, None, Some(name)) if name.trim() == self.identity(caller)?.tenant => {
+                (Of::Tenant, Subject::Tenant)
+            }
+            (None, None, None, Some(_)) => {
+                return Err(Error::Invalid("`tenant` must be the name of this key's own tenant".into()));
+            }
+            _ => return Err(Error::Invalid("give one of `person`, `run`, `task` and `tenant`".into())),
+        };
+        let mut case = self.new_case(of, subject, caller.who());
+        case.erasure.reference = reference(new.reference.as_deref())?;
+        if new.dry_run {
+            return self.rehearse(tenant, case);
+        }
+
+        let _turn = self.lifecycle.turn.lock();
+        case.erasure.id = self.new_id::<Case>(tenant)?;
+        let Erasure { id, reference, .. } = &case.erasure;
+        self.audit(caller, Act::ErasureRequested, json!({"erasure": id, "of": of, "reference": reference}))?;
+        self.save(tenant, &case, true)?;
+        let hidden = self.hide(tenant, &mut case);
+        self.lifecycle.wake();
+        hidden.map(|()| case.erasure)
+    }
+
+    pub fn erasure(&self, caller: &Caller, id: &str) -> Result<Erasure> {
+        Ok(self.find::<Case>(caller.may(Permission::Evidence)?, id)?.erasure)
+    }
+
+    /// Newest first.
+    pub fn erasures(&self, caller: &Caller, mut params: Params) -> Result<Erasures> {
+        let tenant = caller.may(Permission::Evidence)?;
+        let id = params.take("cursor", "the `next` of an earlier page", |text| text.parse::<u32>().ok())?;
+        let limit = params.take_limit()?.unwrap_or(50);
+        params.refuse_others()?;
+        let cases = self.load::<Case>(tenant, Which::Before { id: id.unwrap_or(u32::MAX).into(), limit: limit + 1 })?;
+        let next = cases.get(limit).map(|first_left| (first_left.erasure.id + 1).to_string());
+        Ok(Erasures { erasures: cases.into_iter().take(limit).map(|case| case.erasure).collect(), next })
+    }
+
+    fn new_case(&self, of: Of, subject: Subject, requested_by: Text) -> Case {
+        let erasure = Erasure {
+            id: 0,
+            of,
+            reference: None,
+            state: State::Hiding,
+            requested: At(self.now()),
+            requested_by,
+            completed: None,
+            removed: Counts::default(),
+            held: Counts::default(),
+            holds: Vec::new(),
+            report: None,
+        };
+        Case { erasure, subject: Some(subject), step: None }
+    }
+
+    /// Opens an erasure that follows from earlier ones. The background carries it out.
+    fn follow_up(&self, tenant: Tenant, of: Of, subject: Subject, by: Text, reference: Option<Text>) -> Result<()> {
+        let mut case = self.new_case(of, subject, by);
+        (case.erasure.id, case.erasure.reference) = (self.new_id::<Case>(tenant)?, reference);
+        self.audit_own(tenant, Act::ErasureRequested, json!({"erasure": case.erasure.id, "of": of}))?;
+        self.save(tenant, &case, true)
+    }
+
+    pub(super) fn follow_up_on_release(&self, tenant: Tenant, hold: u64, by: Text) -> Result<()> {
+        if self.tombstones(tenant)?.all().is_empty() {
+            return Ok(());
+        }
+        self.follow_up(tenant, Of::ReleasedHold, Subject::Any, by, Some(format!("hold-{hold}").into()))
+    }
+
+    pub(super) fn follow_up_on_restore(&self, tenant: Tenant) -> Result<()> {
+        let open = self.load::<Case>(tenant, Which::Open)?;
+        if open.iter().any(|case| case.erasure.of == Of::Restore && case.erasure.state == State::Hiding) {
+            return Ok(());
+        }
+        self.follow_up(tenant, Of::Restore, Subject::Any, runfacts_evidence::trail::SERVER.into(), None)
+    }
+}

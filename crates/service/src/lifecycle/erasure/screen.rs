@@ -1,0 +1,139 @@
+//! Tombstones at intake, so that late and resent data does not bring back what was erased.
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLockReadGuard;
+use runfacts_model::query::Condition;
+use runfacts_model::record::Flags;
+use runfacts_model::vocabulary::Kind;
+use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
+
+use super::tombstones::{Name, Tombstones, Verdict};
+use crate::lifecycle::counts::{homes, with_id};
+use crate::lifecycle::holds::InForce;
+use crate::{Result, Service};
+
+/// A batch must be queued before this is dropped.
+pub(crate) struct Screened<'s> {
+    pub dropped_spans: u64,
+    pub dropped_events: u64,
+    _gate: RwLockReadGuard<'s, ()>,
+}
+
+/// What a home's records in one batch say of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Held,
+    /// It is an erased subject's run, which nobody knew until now.
+    Claimed,
+    Ordinary,
+}
+
+/// Whether what the record says of its actor, task or run holds for its whole trace.
+fn describes_its_run(record: Record<'_>) -> bool {
+    let kind = record.kind();
+    kind.is_agent()
+        || kind.is_model_call()
+        || kind.is_span() && record.head.parent == SpanId::NONE
+        || record.event() == Some(EventName::Admitted)
+}
+
+/// An approval service or a webhook has traces of its own, whose events are facts about other people's runs.
+fn is_from_outside(record: Record<'_>) -> bool {
+    record.kind() == Kind::Event
+        && (record.head.is(Flags::AUTHORITY)
+            || matches!(record.event(), Some(EventName::Approval | EventName::Receipt)))
+}
+
+impl Service {
+    /// Takes out of a batch what is erased.
+    pub(crate) fn screen(&self, tenant: Tenant, batch: &mut Batch) -> Result<Screened<'_>> {
+        let all = &self.lifecycle.tombstones;
+        let mut screened = Screened { dropped_spans: 0, dropped_events: 0, _gate: all.gate.read() };
+        let Some(known) = all.of(tenant) else { return Ok(screened) };
+        let tombstones = known.read();
+        let is_touched = |record: &Record<'_>| tombstones.verdict(*record, false) != Verdict::Keep;
+        let touched: HashSet<TraceId> = batch.iter().filter(is_touched).map(|record| record.head.trace).collect();
+        if touched.is_empty() {
+            return Ok(screened);
+        }
+
+        let mut by_home: HashMap<TraceId, Vec<Record<'_>>> = HashMap::default();
+        for record in batch.iter().filter(|record| touched.contains(&record.head.trace)) {
+            by_home.entry(record.head.trace).or_default().push(record);
+        }
+        let standing = self.standings(tenant, &tombstones, &self.holds_in_force(tenant)?, &by_home)?;
+        let (mut claimed, mut new) = (Vec::new(), Vec::new());
+        for (id, records) in by_home.iter().filter(|(id, _)| standing[*id] == Standing::Claimed) {
+            let own = records.iter().filter(|record| matches!(record.event(), Some(EventName::Proposed)));
+            let actions = own.filter_map(|record| record.text(Field::ActionId)).map(Name::Action);
+            new.extend(actions.chain([Name::Home(*id)]).map(|name| tombstones.tombstone(name, Nanos::MAX)));
+            claimed.push(*id);
+        }
+        let judged = batch.iter().map(|record| match standing.get(&record.head.trace) {
+            None => (record, Verdict::Keep),
+            Some(Standing::Claimed) => (record, Verdict::Drop),
+            Some(standing) => (record, tombstones.verdict(record, *standing == Standing::Held)),
+        });
+        let kept = tombstones.applied(judged.inspect(|(record, verdict)| {
+            screened.dropped_spans += u64::from(*verdict == Verdict::Drop && record.kind().is_span());
+            screened.dropped_events += u64::from(*verdict == Verdict::Drop && record.kind() == Kind::Event);
+        }));
+        drop((by_home, tombstones));
+        *batch = kept;
+        if !claimed.is_empty() {
+            self.lay(tenant, &new, &claimed)?;
+            self.lifecycle.wake();
+        }
+        Ok(screened)
+    }
+
+    fn standings(
+        &self,
+        tenant: Tenant,
+        tombstones: &Tombstones,
+        holds: &InForce,
+        by_home: &HashMap<TraceId, Vec<Record<'_>>>,
+    ) -> Result<HashMap<TraceId, Standing>> {
+        let undecided = by_home.iter().filter(|(_, records)| !records.iter().all(|record| tombstones.is_gone(*record)));
+        let undecided: Vec<TraceId> = undecided.map(|(id, _)| *id).collect();
+        let stored = |condition: Option<Condition>| match condition.filter(|_| !undecided.is_empty()) {
+            Some(condition) => self.summaries_of(homes(tenant, with_id(undecided.iter().copied())).with(condition)),
+            None => Ok(Vec::new()),
+        };
+        let held: HashSet<TraceId> = stored(holds.homes())?.iter().map(|summary| summary.id).collect();
+        let with_actor = stored(Some(Condition::Present("run.actor")))?;
+        let of_others = with_actor.iter().filter(|summary| !tombstones.is_a_persons(summary));
+        let of_others: HashSet<TraceId> = of_others.map(|summary| summary.id).collect();
+
+        let standing = |(id, records): (&TraceId, &Vec<Record<'_>>)| {
+            let describing = || records.iter().copied().filter(|record| describes_its_run(*record));
+            let is_erased = |record: Record<'_>| {
+                Some(tombstones.covers(Name::Person(record.text(Field::Actor)?), record.head.start))
+            };
+            let is_theirs = describing().any(|record| is_erased(record) == Some(true))
+                && !describing().any(|record| is_erased(record) == Some(false))
+                && !of_others.contains(id);
+            let is_a_service = records.iter().any(|record| is_from_outside(*record))
+                && describing().all(|record| record.kind() == Kind::Other);
+            let is_claimed =
+                !is_a_service && (is_theirs || describing().any(|record| tombstones.names_erased_work(record)));
+            let standing = if tombstones.covers(Name::Home(*id), records[0].head.start) {
+                Standing::Ordinary
+            } else if held.contains(id) || records.iter().any(|record| holds.cover_record(*record)) {
+                Standing::Held
+            } else if is_claimed {
+                Standing::Claimed
+            } else {
+                Standing::Ordinary
+            };
+            (*id, standing)
+        };
+        Ok(by_home.iter().map(standing).collect())
+    }
+
+    /// On return, every batch that did not meet the newest tombstones is in the summaries.
+    pub(super) fn wait_for_intake(&self) -> Result<()> {
+        drop(self.lifecycle.tombstones.gate.write());
+        self.with_all_written(|| Ok(()))
+    }
+}

@@ -1,0 +1,261 @@
+//! Finds the homes that tombstones cover, and takes them out of every answer.
+//!
+//! A step is planned, then written down with its counts, then carried out. Carrying it out again changes nothing, and
+//! what it has removed is not found again, so a crash at any point neither loses nor repeats a count.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use runfacts_model::link::Named;
+use runfacts_model::query::{Condition, List};
+use runfacts_model::summary::Summary;
+use runfacts_model::time::DAY;
+use runfacts_model::vocabulary::{Kind, Status};
+use runfacts_model::{Batch, Link, Nanos, Record, Tenant, Text, TraceId};
+use serde::{Deserialize, Serialize};
+
+use super::tombstones::{Name, Tombstone, Tombstones, Verdict};
+use crate::evidence::Unsealed;
+use crate::lifecycle::counts::{Counts, homes, with_id};
+use crate::lifecycle::edit;
+use crate::lifecycle::holds::InForce;
+use crate::{Error, Result, Service};
+
+pub(super) const HOMES_AT_ONCE: usize = 5_000;
+
+/// Work that was queued for a person may go on after their erasure. What begins later than this is new.
+pub(super) const GRACE: Nanos = DAY;
+
+/// How often homes are worked out anew because they keep changing.
+const TRIES: usize = 20;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Step {
+    Homes {
+        gone: Vec<TraceId>,
+        edited: Vec<TraceId>,
+        /// Those of the edited that lose a record or a name. Their captured content goes too.
+        changed: Vec<TraceId>,
+    },
+    /// All that is not held.
+    Tenant,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub tombstones: Vec<Tombstone>,
+    pub gone: Vec<TraceId>,
+    /// They stay, and have records or figures that come from what goes.
+    pub related: Vec<TraceId>,
+}
+
+/// What one sweep works with.
+pub(super) struct Sweep<'s> {
+    pub service: &'s Service,
+    pub tenant: Tenant,
+    /// Those in force, and those that the sweep has planned.
+    pub tombstones: Tombstones,
+    pub holds: InForce,
+}
+
+impl Sweep<'_> {
+    /// Calls `each` with every page of the homes that pass and are not held.
+    pub fn pages(
+        &mut self,
+        among: &Condition,
+        mut each: impl FnMut(&mut Self, Vec<Arc<Summary>>) -> Result<()>,
+    ) -> Result<()> {
+        let selection = homes(self.tenant, self.holds.spare(among.clone()));
+        let mut list = List { selection, after: None, limit: HOMES_AT_ONCE };
+        loop {
+            self.service.lifecycle.go_on()?;
+            let page = self.service.telemetry.list(&list)?;
+            list.after = page.last().filter(|_| page.len() == HOMES_AT_ONCE).map(|(position, _)| *position);
+            each(self, page.into_iter().map(|(_, summary)| summary).collect())?;
+            if list.after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn plan(&mut self, candidates: Vec<Arc<Summary>>) -> Result<Plan> {
+        let (mut found, mut others): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|summary| self.tombstones.dooms(summary));
+        others.retain(|summary| self.tombstones.touches(summary));
+        let mut related: HashMap<TraceId, Arc<Summary>> = others.into_iter().map(|home| (home.id, home)).collect();
+        let mut gone: HashMap<TraceId, Arc<Summary>> = HashMap::default();
+        // A retry or a child job often leaves out whom it works for, and is theirs all the same.
+        let (mut their_tasks, mut their_runs) = (HashSet::<Text>::default(), HashSet::<TraceId>::default());
+        let inherits = |summary: &Summary, tasks: &HashSet<Text>, runs: &HashSet<TraceId>| {
+            summary.run.as_ref().filter(|run| run.actor.is_none()).is_some_and(|run| {
+                run.task_id.as_ref().is_some_and(|task| tasks.contains(task))
+                    || run.parent_id.is_some_and(|parent| runs.contains(&parent))
+            })
+        };
+        while !found.is_empty() {
+            for summary in &found {
+                if self.tombstones.is_a_persons(summary) || inherits(summary, &their_tasks, &their_runs) {
+                    their_tasks.extend(summary.run.iter().filter_map(|run| run.task_id.clone()));
+                    their_runs.extend(names_of_run(summary));
+                }
+                gone.insert(summary.id, summary.clone());
+            }
+            let relatives = self.service.summaries_of(homes(self.tenant, self.holds.spare(relatives(&found))))?;
+            found.clear();
+            for summary in relatives.into_iter().filter(|summary| !gone.contains_key(&summary.id)) {
+                match self.tombstones.dooms(&summary) || inherits(&summary, &their_tasks, &their_runs) {
+                    true => found.push(summary),
+                    false => _ = related.insert(summary.id, summary),
+                }
+            }
+        }
+        related.retain(|id, _| !gone.contains_key(id));
+        let tombstones = self.mark(&gone, &related)?;
+        Ok(Plan { tombstones, gone: gone.into_keys().collect(), related: related.into_keys().collect() })
+    }
+
+    /// Marks the homes that go, and those of their names that no run which stays has too.
+    fn mark(
+        &mut self,
+        gone: &HashMap<TraceId, Arc<Summary>>,
+        related: &HashMap<TraceId, Arc<Summary>>,
+    ) -> Result<Vec<Tombstone>> {
+        let all: Vec<_> = gone.values().cloned().collect();
+        let held = self.holds.homes().filter(|_| !all.is_empty());
+        let held = held.map(|held| self.service.summaries_of(homes(self.tenant, held).with(relatives(&all))));
+        let held = held.transpose()?.unwrap_or_default();
+        let staying = related.values().chain(&held).filter(|summary| summary.run.is_some());
+        let shared: HashSet<Link> = staying.flat_map(|summary| &summary.links).copied().collect();
+        let is_own = |named, name: &&str| !shared.contains(&Link::new(self.tenant, named, name.as_bytes()));
+
+        // An application may use the other names again, so only the ids are gone for good.
+        let (soon, mut new) = (self.service.now().saturating_add(GRACE), Vec::new());
+        for summary in &all {
+            let mut names = vec![(Name::Home(summary.id), if summary.run.is_some() { Nanos::MAX } else { soon })];
+            let (task, run) =
+                summary.run.as_ref().map_or((None, None), |run| (run.task_id.as_deref(), run.run_id.as_deref()));
+            names.extend(task.filter(|task| is_own(Named::Task, task)).map(|task| (Name::Task(task), soon)));
+            names.extend(
+                run.filter(|run| is_own(Named::Run, run)).map(|run| (Name::Home(TraceId::from_name(run)), soon)),
+            );
+            for action in summary.actions.iter().filter(|action| is_own(Named::Action, &action.action_id.as_str())) {
+                names.push((Name::Action(&action.action_id), Nanos::MAX));
+                for key in action.idempotency_keys.iter().filter(|key| is_own(Named::Attempt, &key.as_str())) {
+                    let systems = action.system.as_deref().into_iter().chain([""]);
+                    names.extend(systems.map(|system| (Name::Key(key, system), soon)));
+                }
+            }
+            new.extend(names.into_iter().filter_map(|(name, until)| self.tombstones.add(name, until)));
+        }
+        Ok(new)
+    }
+
+    /// The step that carries out a plan, and what it removes.
+    pub fn step(&self, plan: Plan) -> Result<(Step, Counts)> {
+        let Plan { mut gone, related: mut edited, .. } = plan;
+        let mut counts = Counts::default();
+        let (mut emptied, mut changed) = (HashSet::default(), Vec::new());
+        for (id, records) in self.service.records_of(self.tenant, &edited)? {
+            if records.iter().all(|record| self.tombstones.verdict(record, false) == Verdict::Drop) {
+                emptied.insert(id);
+                continue;
+            }
+            let (mut seen, before) = (HashSet::default(), counts);
+            for record in records.iter().filter(|record| seen.insert(record.fingerprint())) {
+                match self.tombstones.verdict(record, false) {
+                    Verdict::Keep => {}
+                    Verdict::Anonymise => counts.records_anonymised += 1,
+                    Verdict::Drop if record.kind().is_span() => counts.spans += 1,
+                    Verdict::Drop => counts.events += u64::from(record.kind() == Kind::Event),
+                }
+            }
+            changed.extend((counts != before).then_some(id));
+        }
+        gone.extend(edited.extract_if(.., |id| emptied.contains(id)));
+        if !gone.is_empty() {
+            counts += self.service.count_homes(homes(self.tenant, with_id(gone.iter().copied())))?;
+        }
+        Ok((Step::Homes { gone, edited, changed }, counts))
+    }
+
+    pub fn carry_out(&self, step: &Step) -> Result<()> {
+        let (gone, edited) = match step {
+            Step::Tenant => {
+                return self.service.remove_homes(&homes(self.tenant, self.holds.spare(Condition::Present("id"))));
+            }
+            Step::Homes { gone, edited, .. } => (gone, edited),
+        };
+        if !gone.is_empty() {
+            self.service.remove_homes(&homes(self.tenant, with_id(gone.iter().copied())))?;
+        }
+        for ids in edited.chunks(HOMES_AT_ONCE) {
+            let mut tries = 0..TRIES;
+            while !self.edit(ids)? {
+                let busy = "the runs that name what is erased keep changing; the erasure goes on in the background";
+                tries.next().ok_or(Error::Unavailable(busy.into()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the number of values.
+    pub fn remove_content(&self, step: &Step) -> Result<u64> {
+        let Self { service, tenant, holds, .. } = self;
+        match step {
+            Step::Homes { gone, changed, .. } => {
+                service.remove_content_of_runs(*tenant, &[&gone[..], changed].concat())
+            }
+            Step::Tenant if holds.is_empty() => service.remove_content_of_tenant(*tenant),
+            Step::Tenant => service.expire_content(*tenant, Nanos::MAX, holds, false),
+        }
+    }
+
+    /// Gives false if some changed meanwhile.
+    fn edit(&self, ids: &[TraceId]) -> Result<bool> {
+        let Self { service, tenant, tombstones, .. } = self;
+        service.catch_up()?;
+        let before = service.summaries_of(homes(*tenant, with_id(ids.iter().copied())))?;
+        let old = service.records_of(*tenant, ids)?;
+        // What stands for a run's spans stays for as long as the run does.
+        let verdict = |record: Record<'_>| match tombstones.verdict(record, false) {
+            Verdict::Drop if record.kind() == Kind::Sampling => Verdict::Anonymise,
+            verdict => verdict,
+        };
+        let kept = |records: &Batch| tombstones.applied(records.iter().map(|record| (record, verdict(record))));
+        let new: HashMap<TraceId, Batch> = old.iter().map(|(id, records)| (*id, kept(records))).collect();
+        let (packets, after) = service.fold_instead(*tenant, ids, &new, |folded| {
+            (folded.packets().map(Unsealed::from).collect(), folded.into_summaries())
+        })?;
+        let mut after: HashMap<TraceId, Summary> = after.into_iter().map(|summary| (summary.id, summary)).collect();
+        let change = |before: Arc<Summary>| {
+            let (id, after) = (before.id, after.remove(&before.id)?);
+            Some(edit::rewrite(before, after, old.get(&id)?, new.get(&id)?))
+        };
+        let changes: Vec<_> = before.into_iter().filter_map(change).collect();
+        let is_done = service.rewrite_all(&changes)? == changes.len();
+        if is_done {
+            service.seal(*tenant, packets)?;
+        }
+        Ok(is_done)
+    }
+}
+
+/// The ids by which another run may name this one as its parent.
+fn names_of_run(summary: &Summary) -> impl Iterator<Item = TraceId> {
+    summary.run.iter().filter_map(|run| run.run_id.as_deref()).map(TraceId::from_name).chain([summary.id])
+}
+
+/// The homes that have records for these, share a task or a paused conversation with them, or were started by them.
+fn relatives(of: &[Arc<Summary>]) -> Condition {
+    let runs = || of.iter().filter_map(|summary| summary.run.as_deref());
+    let tasks: Vec<Text> = runs().filter_map(|run| run.task_id.clone()).collect();
+    let names = of.iter().map(|summary| Text::from(summary.id.to_string())).chain(tasks.iter().cloned());
+    let conversations = runs().filter_map(|run| run.conversation_id.clone()).collect();
+    let continued = Condition::among("run.status", &[Status::Continued.as_str()]);
+    Condition::Any(vec![
+        Condition::Text("stored.names", names.collect()),
+        Condition::Text("run.task_id", tasks),
+        Condition::Id("run.parent_id", of.iter().flat_map(|summary| names_of_run(summary)).collect()),
+        Condition::All(vec![Condition::Text("run.conversation_id", conversations), continued]),
+    ])
+}

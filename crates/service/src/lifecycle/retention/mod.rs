@@ -1,0 +1,293 @@
+//! Retention: what an admin sees and changes, and the pass that removes what has expired.
+
+mod policy;
+mod spans;
+
+use std::time::Duration;
+
+pub(super) use policy::Chosen;
+pub use policy::Config;
+use policy::{Period, Policy, Purpose};
+use runfacts_model::query::Condition;
+use runfacts_model::time::{DAY, HOUR, SECOND};
+use runfacts_model::{Nanos, Tenant};
+use runfacts_store::control::documents::{Kind, Which};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::counts::{Counts, homes, is_a_run};
+use super::holds::InForce;
+use crate::access::Permission;
+use crate::audit::Act;
+use crate::documents::{At, Document};
+use crate::evidence::{Fate, Removal, Sealed};
+use crate::{Caller, Error, Result, Service};
+
+/// Each is a length of time such as `30d`, or `forever`, or `default` for that of the config. One left out stays.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetentionChange {
+    pub content: Option<String>,
+    pub spans: Option<String>,
+    pub runs: Option<String>,
+    pub evidence: Option<String>,
+    pub audit: Option<String>,
+    /// Only say what it would remove.
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+pub struct Retention {
+    pub periods: Policy,
+    pub dry_run: bool,
+    /// What is past these periods now, and goes in the next pass.
+    pub expired: Counts,
+    /// What is past them too, and stays because of a hold.
+    pub held: Counts,
+    pub holds: Vec<u64>,
+    /// The last pass that removed anything.
+    pub last_applied: Option<Applied>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Applied {
+    pub time: At,
+    pub removed: Counts,
+    pub held: Counts,
+}
+
+/// How far retention has come in a tenant.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct Progress {
+    /// Runs that were received before this may be gone.
+    runs_before: Option<At>,
+    last_applied: Option<Applied>,
+}
+
+impl Document for Progress {
+    const KIND: Kind = Kind::Expiry;
+
+    fn id(&self) -> u64 {
+        1
+    }
+}
+
+/// By the service's clock.
+#[derive(Default)]
+pub(super) struct Schedule {
+    next_pass: Nanos,
+    owes_scrub: bool,
+    next_scrub: Nanos,
+}
+
+impl Schedule {
+    pub fn make_due(&mut self) {
+        self.next_pass = 0;
+    }
+
+    /// A pass that is due after it was tried has failed, and is not tried again at once.
+    pub fn wait(&self, now: Nanos) -> Duration {
+        u64::try_from(self.next_pass - now).map_or(Duration::MAX, Duration::from_nanos)
+    }
+}
+
+/// The homes, or the spans, that were received before a time.
+fn received_before(column: &'static str, before: Nanos) -> Condition {
+    Condition::Within(column, i64::MIN..before.div_euclid(SECOND))
+}
+
+#[derive(Default)]
+struct Outcome {
+    removed: Counts,
+    held: Counts,
+    holds: Vec<u64>,
+}
+
+impl Service {
+    pub fn retention(&self, caller: &Caller) -> Result<Retention> {
+        let tenant = caller.may(Permission::Evidence)?;
+        self.describe_retention(tenant, self.retention_of(tenant)?, false)
+    }
+
+    pub fn change_retention(&self, caller: &Caller, change: RetentionChange) -> Result<Retention> {
+        let tenant = caller.may(Permission::Administer)?;
+        let RetentionChange { content, spans, runs, evidence, audit, dry_run } = change;
+        let turn = self.lifecycle.turn.lock();
+        let earlier = self.chosen_retention(tenant)?;
+        let mut chosen = Chosen { revision: earlier.revision + 1, ..earlier.clone() };
+        for (purpose, typed) in Purpose::ALL.into_iter().zip([content, spans, runs, evidence, audit]) {
+            let wrong =
+                |problem| Error::Invalid(format!("`{}`: {problem}", json!(purpose).as_str().unwrap_or_default()));
+            match typed.as_deref().map(str::trim) {
+                None => None,
+                Some("default") => chosen.periods.remove(&purpose),
+                Some(typed) => chosen.periods.insert(purpose, typed.parse().map_err(wrong)?),
+            };
+        }
+        let policy = self.retention_with(tenant, &chosen)?;
+        policy.check().map_err(Error::Invalid)?;
+        let answer = self.describe_retention(tenant, policy, dry_run)?;
+        if !dry_run && chosen.periods != earlier.periods {
+            self.audit(caller, Act::RetentionChanged, json!({"from": earlier.periods, "to": chosen.periods}))?;
+            self.save(tenant, &chosen, false)?;
+            self.lifecycle.schedule.lock().make_due();
+            self.lifecycle.wake();
+            self.write_journal()?;
+        }
+        drop(turn);
+        Ok(answer)
+    }
+
+    fn describe_retention(&self, tenant: Tenant, periods: Policy, dry_run: bool) -> Result<Retention> {
+        self.catch_up()?;
+        let (now, holds) = (self.now(), self.holds_in_force(tenant)?);
+        let mut outcome = self.expire_control_state(tenant, &periods, &holds, true)?;
+        let whole = expiring_whole(&periods, now);
+        outcome.removed += self.count_homes(homes(tenant, holds.spare(whole.clone())))?;
+        let in_part = Condition::All(vec![spans::expiring(&periods, now), whole.negated()]);
+        outcome.removed.spans += self.count_homes(homes(tenant, holds.spare(in_part)))?.spans;
+        self.note_held(tenant, &periods, &holds, &mut outcome)?;
+        let (Outcome { removed: expired, held, holds }, Progress { last_applied, .. }) =
+            (outcome, self.progress(tenant)?);
+        Ok(Retention { periods, dry_run, expired, held, holds, last_applied })
+    }
+
+    fn note_held(&self, tenant: Tenant, policy: &Policy, holds: &InForce, outcome: &mut Outcome) -> Result<()> {
+        let due = Condition::Any(vec![expiring_whole(policy, self.now()), spans::expiring(policy, self.now())]);
+        let (held, by) = self.held_among(tenant, holds, &due)?;
+        outcome.held += held;
+        outcome.holds.extend(by);
+        outcome.holds.sort_unstable();
+        outcome.holds.dedup();
+        Ok(())
+    }
+
+    fn progress(&self, tenant: Tenant) -> Result<Progress> {
+        Ok(self.load(tenant, Which::Id(1))?.pop().unwrap_or_default())
+    }
+
+    /// What the last pass removed, if it began at or after a time.
+    pub(super) fn expired_since(&self, tenant: Tenant, since: Nanos) -> Result<Counts> {
+        let last = self.progress(tenant)?.last_applied.filter(|applied| applied.time.0 >= since);
+        Ok(last.map(|applied| applied.removed).unwrap_or_default())
+    }
+
+    /// An action from before this may have lost records to retention.
+    pub(crate) fn runs_expired_before(&self, tenant: Tenant) -> Result<Nanos> {
+        Ok(self.progress(tenant)?.runs_before.map_or(Nanos::MIN, |before| before.0))
+    }
+
+    pub(super) fn apply_retention_if_due(&self, tenants: &[Tenant]) -> Result<()> {
+        let now = self.now();
+        if now < self.lifecycle.schedule.lock().next_pass {
+            return Ok(());
+        }
+        // A change that is made from here on makes it due again.
+        self.lifecycle.schedule.lock().next_pass = Nanos::MAX;
+        let mut shortest = 10 * HOUR;
+        let mut apply = |tenant: &Tenant| {
+            let policy = self.retention_of(*tenant)?;
+            for period in Purpose::ALL.map(|purpose| policy.period(purpose)) {
+                shortest = if let Period::For(length) = period { shortest.min(length) } else { shortest };
+            }
+            self.apply_retention(*tenant)
+        };
+        let outcomes = Vec::from_iter(tenants.iter().map(&mut apply));
+        let mut schedule = self.lifecycle.schedule.lock();
+        schedule.next_pass = schedule.next_pass.min(now + (shortest / 10).max(SECOND));
+        outcomes.into_iter().collect()
+    }
+
+    fn apply_retention(&self, tenant: Tenant) -> Result<()> {
+        let turn = self.lifecycle.turn.lock();
+        self.catch_up()?;
+        let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.now());
+        let mut progress = self.progress(tenant)?;
+        let whole = homes(tenant, holds.spare(expiring_whole(&policy, now)));
+        let gone = self.count_homes(whole.clone())?;
+        if gone.events + gone.runs > 0 {
+            progress.runs_before = progress.runs_before.max(policy.expired_before(Purpose::Runs, now).map(At));
+            self.save(tenant, &progress, false)?;
+        }
+        if !gone.is_nothing() {
+            self.remove_homes(&whole)?;
+        }
+        let mut outcome = self.expire_control_state(tenant, &policy, &holds, false)?;
+        let Counts { evidence_entries, alerts, audit_entries, .. } = outcome.removed;
+        self.lifecycle.schedule.lock().owes_scrub |= evidence_entries + alerts + audit_entries > 0;
+        outcome.removed += gone;
+        drop(turn);
+
+        let of_spans = self.expire_spans(tenant, &mut outcome.removed.spans);
+        // The entry would itself expire, and its removal be noted, without end.
+        if !(Counts { audit_entries: 0, ..outcome.removed }).is_nothing() {
+            self.note_held(tenant, &policy, &holds, &mut outcome)?;
+            let Outcome { removed, held, holds } = outcome;
+            self.audit_own(tenant, Act::RetentionApplied, json!({"removed": removed, "held": held, "holds": holds}))?;
+            progress.last_applied = Some(Applied { time: At(now), removed, held });
+            self.save(tenant, &progress, false)?;
+        }
+        of_spans
+    }
+
+    /// Content, evidence, alerts and the audit log.
+    fn expire_control_state(&self, tenant: Tenant, policy: &Policy, holds: &InForce, dry_run: bool) -> Result<Outcome> {
+        let (mut outcome, now) = (Outcome::default(), self.now());
+        if let Some(before) = policy.expired_before(Purpose::Content, now) {
+            outcome.removed.content_values = self.expire_content(tenant, before, holds, dry_run)?;
+        }
+        if let Some(before) = policy.expired_before(Purpose::Runs, now) {
+            outcome.removed.alerts = self.expire_alerts(tenant, holds.limit(before), dry_run)?;
+        }
+        if let Some(before) = policy.expired_before(Purpose::Audit, now).map(|before| holds.limit(before)) {
+            outcome.removed.audit_entries =
+                if dry_run { self.audit_older_than(tenant, before)? } else { self.trim_audit(tenant, before)? };
+        }
+        // The config may have lengthened `runs` since an admin chose `evidence`.
+        let before = policy.expired_before(Purpose::Evidence, now).min(policy.expired_before(Purpose::Runs, now));
+        if let Some(before) = before {
+            let mut judge = |history: &[Sealed]| match holds.on_evidence(history) {
+                _ if history.iter().any(|entry| entry.sealed >= before) => Fate::Keep,
+                Some(hold) => {
+                    outcome.held.evidence_entries += history.len() as u64;
+                    outcome.holds.push(hold);
+                    Fate::Keep
+                }
+                None => Fate::Remove,
+            };
+            let (is_suspect, go_on) = (&|_: &Sealed| true, &|| self.lifecycle.go_on().is_ok());
+            let removal = Removal { cause: "retention", sealed_before: before, is_suspect, go_on, dry_run, now };
+            let removed = self.ledger.remove(tenant, &removal, &mut judge)?.entries;
+            outcome.removed.evidence_entries = removed;
+        }
+        Ok(outcome)
+    }
+
+    pub(super) fn expire_content(&self, tenant: Tenant, before: Nanos, holds: &InForce, dry_run: bool) -> Result<u64> {
+        // What cannot be shown to be free stays.
+        self.remove_content_before(tenant, before, &|run| self.is_held(tenant, holds, run).unwrap_or(true), dry_run)
+    }
+
+    /// It writes the whole database anew, so it is done once a day at most.
+    pub(super) fn scrub_after_retention(&self) -> Result<()> {
+        let now = self.now();
+        let is_due = |schedule: &Schedule| schedule.owes_scrub && now >= schedule.next_scrub;
+        if is_due(&self.lifecycle.schedule.lock()) {
+            self.lifecycle.schedule.lock().next_scrub = now + DAY;
+            self.scrub_control()?;
+            self.lifecycle.schedule.lock().owes_scrub = false;
+        }
+        Ok(())
+    }
+}
+
+/// The homes that go altogether: all past the period of runs, and traces that are only spans and no run.
+fn expiring_whole(policy: &Policy, now: Nanos) -> Condition {
+    let old = policy.expired_before(Purpose::Runs, now).map(|before| received_before("stored.received_s", before));
+    let only_spans = Condition::All(vec![
+        spans::expiring(policy, now),
+        is_a_run().negated(),
+        Condition::Within("stored.events", 0..1),
+    ]);
+    Condition::Any(old.into_iter().chain([only_spans]).collect())
+}

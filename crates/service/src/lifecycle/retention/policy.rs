@@ -1,0 +1,230 @@
+//! How long each kind of data is kept, and who said so.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use runfacts_model::time::{self, DAY, HOUR, SECOND};
+use runfacts_model::{Nanos, Tenant};
+use runfacts_store::control::documents::{Kind, Which};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::documents::Document;
+use crate::{Error, Result, Service};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Content,
+    Spans,
+    /// With their events and totals, other traces' events, alerts and stop requests.
+    Runs,
+    Evidence,
+    Audit,
+}
+
+impl Purpose {
+    pub const ALL: [Self; 5] = [Self::Content, Self::Spans, Self::Runs, Self::Evidence, Self::Audit];
+
+    fn built_in(self) -> Period {
+        match self {
+            Self::Content => Period::For(3 * DAY),
+            Self::Spans => Period::For(30 * DAY),
+            Self::Runs => Period::For(400 * DAY),
+            Self::Evidence | Self::Audit => Period::Forever,
+        }
+    }
+}
+
+/// Such as `30d`, `12h`, `7y` or `forever`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, schemars::JsonSchema)]
+#[schemars(inline, with = "String")]
+pub enum Period {
+    For(Nanos),
+    Forever,
+}
+
+impl FromStr for Period {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_ascii_lowercase();
+        if text == "forever" {
+            return Ok(Self::Forever);
+        }
+        if text.ends_with('m') {
+            return Err("`m` could mean minutes or months; write it in hours or days, such as \"180d\"");
+        }
+        // A year is taken long, since a duty to keep is counted by the calendar.
+        let in_years = |years| time::parse_duration(&format!("{years}d")).map(|days| days.saturating_mul(366));
+        match text.strip_suffix('y').map_or_else(|| time::parse_duration(&text), in_years) {
+            Some(length) if length >= SECOND => Ok(Self::For(length)),
+            Some(_) => Err("that would remove everything as it arrives; to keep it all, write \"forever\""),
+            None => Err("expected a length of time such as \"12h\", \"30d\" or \"7y\", or \"forever\""),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Forever => f.write_str("forever"),
+            Self::For(length) if length % DAY == 0 => write!(f, "{}d", length / DAY),
+            Self::For(length) if length % HOUR == 0 => write!(f, "{}h", length / HOUR),
+            Self::For(length) => write!(f, "{}s", length / SECOND),
+        }
+    }
+}
+
+impl Serialize for Period {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Period {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).unwrap_or_default().parse().map_err(de::Error::custom)
+    }
+}
+
+/// `[retention]` in the config.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    content: Option<Period>,
+    spans: Option<Period>,
+    runs: Option<Period>,
+    evidence: Option<Period>,
+    audit: Option<Period>,
+    /// By the tenant's name.
+    tenants: BTreeMap<String, BTreeMap<Purpose, Period>>,
+    /// Relative to the config file.
+    pub journal: Option<PathBuf>,
+}
+
+/// What a tenant's admin has set.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Chosen {
+    /// Rises with each change, so that a restore can tell the later.
+    pub revision: u64,
+    pub periods: BTreeMap<Purpose, Period>,
+}
+
+impl Document for Chosen {
+    const KIND: Kind = Kind::Retention;
+
+    fn id(&self) -> u64 {
+        1
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SetBy {
+    Default,
+    Config,
+    Admin,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+pub struct Kept {
+    pub period: Period,
+    pub set_by: SetBy,
+}
+
+/// The periods in force in one tenant.
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
+#[serde(transparent)]
+pub struct Policy(BTreeMap<Purpose, Kept>);
+
+impl Config {
+    pub(super) fn policy(&self, tenant: Option<&str>, chosen: &Chosen) -> Policy {
+        let for_all = [self.content, self.spans, self.runs, self.evidence, self.audit];
+        let kept = |(purpose, for_all): (Purpose, Option<Period>)| {
+            let own = tenant.and_then(|tenant| self.tenants.get(tenant)?.get(&purpose)).copied();
+            let (period, set_by) = match (chosen.periods.get(&purpose), own.or(for_all)) {
+                (Some(period), _) => (*period, SetBy::Admin),
+                (None, Some(period)) => (period, SetBy::Config),
+                (None, None) => (purpose.built_in(), SetBy::Default),
+            };
+            (purpose, Kept { period, set_by })
+        };
+        Policy(Purpose::ALL.into_iter().zip(for_all).map(kept).collect())
+    }
+}
+
+impl Policy {
+    pub(super) fn period(&self, purpose: Purpose) -> Period {
+        self.0[&purpose].period
+    }
+
+    /// What was received before this has expired. Content and spans do not outlive their run.
+    pub(super) fn expired_before(&self, purpose: Purpose, now: Nanos) -> Option<Nanos> {
+        let of_run = if purpose <= Purpose::Runs { self.period(Purpose::Runs) } else { Period::Forever };
+        match self.period(purpose).min(of_run) {
+            Period::For(length) => Some(now.saturating_sub(length)),
+            Period::Forever => None,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let (evidence, runs) = (self.period(Purpose::Evidence), self.period(Purpose::Runs));
+        match evidence < runs {
+            true => {
+                Err(format!("`evidence` ({evidence}) must be at least as long as `runs` ({runs}), which it outlives"))
+            }
+            false => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [content, spans, runs, evidence, audit] = Purpose::ALL.map(|purpose| self.period(purpose));
+        write!(
+            f,
+            "content {content}; spans {spans}; runs, events and totals {runs}; evidence {evidence}; audit {audit}"
+        )
+    }
+}
+
+impl Service {
+    pub(in crate::lifecycle) fn chosen_retention(&self, tenant: Tenant) -> Result<Chosen> {
+        Ok(self.load(tenant, Which::Id(1))?.pop().unwrap_or_default())
+    }
+
+    pub(super) fn retention_with(&self, tenant: Tenant, chosen: &Chosen) -> Result<Policy> {
+        let name = self.control.tenants()?.into_iter().find(|(known, _)| *known == tenant).map(|(_, name)| name);
+        Ok(self.lifecycle.config.policy(name.as_deref(), chosen))
+    }
+
+    pub(super) fn retention_of(&self, tenant: Tenant) -> Result<Policy> {
+        self.retention_with(tenant, &self.chosen_retention(tenant)?)
+    }
+
+    /// A misspelt tenant would otherwise lose its data at the default time.
+    pub(in crate::lifecycle) fn check_retention_config(&self) -> Result<()> {
+        let (config, tenants) = (&self.lifecycle.config, self.control.tenants()?);
+        if let Some(name) = config.tenants.keys().find(|name| tenants.iter().all(|(_, known)| known != *name)) {
+            let problem = "there is no such tenant; `runfacts key create` makes one";
+            return Err(Error::Setup(format!("[retention.tenants.{name}] in the config: {problem}")));
+        }
+        let mut names = config.tenants.keys().map(|name| Some(name.as_str())).chain([None]);
+        let checked = names.try_for_each(|name| config.policy(name, &Chosen::default()).check());
+        checked.map_err(|problem| Error::Setup(format!("[retention] in the config: {problem}")))
+    }
+
+    pub(in crate::lifecycle) fn log_retention(&self) -> Result<()> {
+        let for_all = self.lifecycle.config.policy(None, &Chosen::default()).to_string();
+        tracing::info!("retention, from the time of receipt: {for_all}");
+        for (tenant, name) in self.control.tenants()? {
+            let own = self.retention_of(tenant)?.to_string();
+            if own != for_all {
+                tracing::info!("retention in the tenant {name}: {own}");
+            }
+        }
+        Ok(())
+    }
+}
