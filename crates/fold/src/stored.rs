@@ -18,13 +18,6 @@ impl Folded<'_> {
     /// In the order of the traces.
     pub(crate) fn stored(&self) -> Vec<Stored> {
         let mut all: Vec<Stored> = self.traces.iter().map(own).collect();
-        let mut tie = |home: usize, to: usize| {
-            let Some(run) = self.runs[to].as_ref().filter(|_| home != to) else { return };
-            let (run, id) = (&run.summary, Text::from(self.traces[to].home.id.to_string()));
-            all[home].names.extend([Some(id), run.actor.clone(), run.task_id.clone()].into_iter().flatten());
-            all[home].starts.push(run.start.0);
-            all[to].received_s = all[to].received_s.max(all[home].received_s);
-        };
         let mut ties = Vec::new();
         for action in self.actions.iter().filter(|action| action.traces.len() > 1) {
             let runs = action.traces.iter().filter(|at| self.runs[**at].is_some()).take(RUNS_NAMED);
@@ -35,7 +28,26 @@ impl Folded<'_> {
             let adopted = run.iter().flat_map(|run| &run.adopted);
             ties.extend(adopted.filter_map(|event| Some((self.position(event.record.head.trace)?, at))));
         }
-        ties.iter().for_each(|(home, to)| tie(*home, *to));
+        ties.retain(|(home, to)| home != to);
+        ties.sort_unstable();
+        ties.dedup();
+        for &(home, to) in &ties {
+            all[to].received_s = all[to].received_s.max(all[home].received_s);
+            if self.runs[home].is_none() {
+                let named = all[home].names.clone();
+                all[to].names.extend(named.into_iter().filter(|name| name.starts_with("p_")));
+            }
+        }
+        let people =
+            |stored: &Stored| Vec::from_iter(stored.names.iter().filter(|name| name.starts_with("p_")).cloned());
+        let of_runs: Vec<Vec<Text>> = ties.iter().map(|(_, to)| people(&all[*to])).collect();
+        for (&(home, to), people) in ties.iter().zip(of_runs) {
+            let Some(run) = &self.runs[to] else { continue };
+            let (summary, id) = (&run.summary, Text::from(self.traces[to].home.id.to_string()));
+            let names = [Some(id), summary.actor.clone(), summary.task_id.clone()].into_iter().flatten();
+            all[home].names.extend(names.chain(people));
+            all[home].starts.push(summary.start.0);
+        }
         ties.iter().for_each(|(home, to)| all[*home].received_s = all[*home].received_s.max(all[*to].received_s));
 
         for (stored, run) in all.iter_mut().zip(&self.runs).filter(|(stored, _)| !stored.names.is_empty()) {

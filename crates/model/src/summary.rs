@@ -39,7 +39,7 @@ pub struct Stored {
     pub spans_received_s: Option<i64>,
     pub spans: i64,
     pub events: i64,
-    /// The people and tasks that it names, and the runs that it has records of or for, with their actors and tasks.
+    /// The people and tasks that it names, and the runs that it has records of or for, with their people and tasks.
     /// Its own run's are left out, so most rows have none.
     pub names: Vec<Text>,
     /// When those other runs began.

@@ -137,7 +137,7 @@ impl Service {
             let erased = report.accepted.min(if is_trace { screened.dropped_spans } else { screened.dropped_events });
             if erased > 0 {
                 report.accepted -= erased;
-                report.reject(erased, || "it is of a person, a run or a task that was erased".into());
+                report.reject(erased, || "it is of a person, a run, a task or a time that was erased".into());
             }
             let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
             (onward, (!batch.is_empty()).then(|| self.telemetry.append(batch)))

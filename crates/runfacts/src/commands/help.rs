@@ -14,7 +14,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Analyse", &["stats", "ask", "map", "compare", "releases", "sql", "export"]),
     ("Respond", &["alerts", "objectives", "silence", "stop", "label", "review"]),
     ("Telemetry", &["health", "doctor", "sampling"]),
-    ("Privacy", &["privacy", "capture", "content", "uses", "retention", "hold", "erase"]),
+    ("Privacy", &["privacy", "capture", "content", "uses", "retention", "hold", "erase", "erasures"]),
     ("Administer", &["key", "audit", "backup", "restore", "migrate"]),
     ("Integrate", &["mcp", "completions"]),
 ];

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use runfacts_model::limits::HOLDS;
-use runfacts_model::query::{Condition, List};
+use runfacts_model::query::{Condition, Items, List};
 use runfacts_model::time::SECOND;
 use runfacts_model::{Class, Field, Nanos, Record, Tenant, Text, TraceId, privacy};
 use runfacts_store::control::documents::{Kind, Which};
@@ -96,8 +96,10 @@ impl Covers {
             Self::Period { from, to } => {
                 let period = between(*from, *to);
                 let received = period.start.div_euclid(SECOND)..(period.end - 1).div_euclid(SECOND) + 1;
-                let happened = ["run.start", "actions.time", "receipts.time", "stored.starts"];
-                let happened = happened.map(|column| Condition::Within(column, period.clone()));
+                let during = |column| Condition::Within(column, period.clone());
+                let has = |items: Items| Condition::Has(items, Box::new(during(items.time)));
+                let happened =
+                    [during("run.start"), during("stored.starts"), has(Items::ACTIONS), has(Items::RECEIPTS)];
                 Condition::Any(happened.into_iter().chain([Condition::Within("stored.received_s", received)]).collect())
             }
         }

@@ -68,8 +68,13 @@ impl World {
     /// A twin, with all that this has so far.
     pub fn copied(&self, config: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut copy = std::process::Command::new("cp");
-        assert!(copy.arg("-R").arg(self.folder.path().join(".")).arg(folder.path()).status().unwrap().success());
+        std::fs::create_dir(folder.path().join("telemetry")).unwrap();
+        for part in ["", "telemetry"] {
+            let files = std::fs::read_dir(self.folder.path().join(part)).unwrap().map(|file| file.unwrap());
+            for file in files.filter(|file| file.path().is_file()) {
+                std::fs::copy(file.path(), folder.path().join(part).join(file.file_name())).unwrap();
+            }
+        }
         self.beside(folder, config)
     }
 

@@ -52,10 +52,11 @@ pub fn hide(shared: &Shared, work: &mut Work, selection: &Selection) -> Result<(
 pub fn purge(shared: &Shared, work: &mut Work) -> Result<bool> {
     let mut due: Vec<Listed> = {
         let state = shared.state.read();
-        if !state.survives_a_crash() {
+        let due: Vec<Listed> = state.segments.values().filter(|listed| !listed.removed.is_empty()).cloned().collect();
+        if !due.is_empty() && !state.survives_a_crash() {
             return Ok(false);
         }
-        state.segments.values().filter(|listed| !listed.removed.is_empty()).cloned().collect()
+        due
     };
     // Those that need no writing go first, which makes room on a full disk.
     let whole: Vec<Listed> =

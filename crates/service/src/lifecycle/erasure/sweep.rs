@@ -234,9 +234,19 @@ impl Sweep<'_> {
         let changes: Vec<_> = before.into_iter().filter_map(change).collect();
         let is_done = service.rewrite_all(&changes)? == changes.len();
         if is_done {
-            service.seal(*tenant, packets)?;
+            self.seal(packets)?;
         }
         Ok(is_done)
+    }
+
+    /// Leaves out those that only lack a name. The search of the ledger seals them.
+    fn seal(&self, packets: Vec<Unsealed>) -> Result<()> {
+        let mut changed = Vec::new();
+        for facts in packets {
+            let latest = self.service.ledger.latest_packet(self.tenant, &facts.action_id)?.unwrap_or_default();
+            changed.extend((self.tombstones.anonymised(&latest, facts.time) != facts.packet).then_some(facts));
+        }
+        self.service.seal(self.tenant, changed)
     }
 }
 

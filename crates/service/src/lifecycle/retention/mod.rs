@@ -183,7 +183,7 @@ impl Service {
             return Ok(());
         }
         // A change that is made from here on makes it due again.
-        self.lifecycle.schedule.lock().next_pass = Nanos::MAX;
+        self.lifecycle.schedule.lock().next_pass = now + HOUR;
         let mut shortest = 10 * HOUR;
         let mut apply = |tenant: &Tenant| {
             let policy = self.retention_of(*tenant)?;

@@ -18,8 +18,8 @@ fn with_ana() -> (World, String) {
     world.send_spans(&[span("page", 1, 0, 0.0, json!({"user.id": "ana@example.com", "http.route": "/hers-page"}))]);
     let label = json!({"root_cause": "STALE_INDEX", "by": "ana@example.com"});
     world.service.label(&world.admin, &trace("bens"), &from(label)).unwrap();
-    let silence = json!({"rule": "unknown_effect", "by": "ana@example.com"});
-    _ = world.service.silence(&world.admin, from(silence));
+    let silence = json!({"cohort": {"agent": "support"}, "by": "ana@example.com"});
+    world.service.silence(&world.admin, from(silence)).unwrap();
     world.fold();
     let ana = world.pseudonym("hers");
     (world, ana)
@@ -39,6 +39,8 @@ fn a_person_is_hidden_at_once_and_then_gone_from_the_disk() {
     assert_eq!([world.in_answers(&marks), world.on_disk(&marks)], [marks.clone(), marks.clone()]);
     let (checkpoint, bens) = (world.service.checkpoint(&world.admin).unwrap(), world.run(&trace("bens")));
 
+    let entries = checkpoint.says.size;
+
     let rehearsed = world.erase(json!({"person": "ana@example.com", "dry_run": true}));
     assert_eq!(world.in_answers(&marks), marks);
     assert_eq!(json!(world.erase(json!({"person": " ana@example.com ", "reference": "DSR-1"})).state), "hidden");
@@ -57,7 +59,7 @@ fn a_person_is_hidden_at_once_and_then_gone_from_the_disk() {
     let erasure = world.erasure(1);
     let counts = json!({
         "runs": 2, "other_traces": 3, "actions": 1, "spans": 6, "events": 8, "records_anonymised": 2,
-        "evidence_entries": 4, "evidence_resealed": 1,
+        "evidence_entries": entries, "evidence_resealed": 1,
     });
     assert_has(&json!(erasure.removed), counts.clone());
     assert_has(&json!(rehearsed.removed), counts.clone());
@@ -69,7 +71,7 @@ fn a_person_is_hidden_at_once_and_then_gone_from_the_disk() {
         serde_json::from_str(&json!(report).to_string().replace("DSR-1", "DSR-2")).unwrap();
     assert!(forged.verify(&key).is_err());
 
-    assert_eq!(world.audit_evidence().removed, 4);
+    assert_eq!(world.audit_evidence().removed, entries);
     let since = checkpoint.says.size.to_string();
     let proof = world.service.consistency(&world.admin, [("from", since.as_str())].into()).unwrap();
     proof.verify(&checkpoint.says, &Keyring::new(&key, &[])).unwrap();

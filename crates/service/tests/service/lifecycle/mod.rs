@@ -1,6 +1,7 @@
 //! Retention, holds, erasure and backups, by a clock that the tests move and with a look at the bytes on disk.
 
 mod backup;
+mod content;
 mod erasure;
 mod holds;
 mod retention;
@@ -41,8 +42,7 @@ fn decoded(folder: &Path) -> Vec<u8> {
                 }
             }
         } else {
-            // Another process reads it: closing a file here would release the locks that SQLite holds on it.
-            let bytes = std::process::Command::new("cat").arg(&path).output().unwrap().stdout;
+            let bytes = fs::read(&path).unwrap();
             for start in memchr::memmem::find_iter(&bytes, &[0x28, 0xb5, 0x2f, 0xfd]) {
                 let mut frame = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame();
                 _ = std::io::copy(&mut frame, &mut all);
@@ -70,7 +70,8 @@ fn answers(service: &Service, caller: &Caller) -> Value {
     let table = |name| {
         let (params, mut rows) = (Params::from([("purpose", "operations"), ("format", "json")]), Vec::new());
         service.export(caller, name, params).unwrap().write(&mut rows).unwrap();
-        let mut rows: Vec<String> = String::from_utf8(rows).unwrap().lines().map(String::from).collect();
+        let rows: Value = serde_json::from_slice(&rows).unwrap();
+        let mut rows: Vec<String> = rows["rows"].as_array().unwrap().iter().map(Value::to_string).collect();
         rows.sort();
         rows
     };

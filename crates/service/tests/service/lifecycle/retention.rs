@@ -12,7 +12,7 @@ const KEEP_ALL: &str = "[retention]\nspans = 'forever'\n";
 
 /// A run, but for its spans themselves.
 fn said(mut run: Value) -> Value {
-    ["spans", "thinned_spans", "expired_spans"].map(|name| run[name].take());
+    ["spans", "thinned_spans", "expired_spans"].into_iter().for_each(|name| run[name] = Value::Null);
     run
 }
 
@@ -112,14 +112,16 @@ fn everything_expires_in_its_turn_and_evidence_outlives_it() {
         step("decided", 91.0, json!({"run_id": "two", "decision": "deny"})),
     ]);
     world.send(&[step("started", 95.0, json!({"run_id": "two"}))]);
-    world.service.request_stop(&world.admin, from(json!({"run": "two", "reason_code": "STOPPED_FOR_A_TEST"}))).unwrap();
+    world.service.request_stop(&world.admin, from(json!({"run": "two"}))).unwrap();
     for duration in [HOUR, HOUR, 2 * DAY] {
         world.service.evaluate_alerts().unwrap();
         world.wait(duration);
     }
+    world.send(&[step("receipt", 99.0, json!({"run_id": "two", "receipt": "failed"}))]);
+    world.fold();
     world.service.evaluate_alerts().unwrap();
     let whole = world.packet("one-action").unwrap();
-    let marks = ["/only/spans", "one-response-3", "unknown-to-all", "STOPPED_FOR_A_TEST"];
+    let marks = ["/only/spans", "one-response-3", "unknown-to-all", "\"first_seen\"", "\"resolved_at\":\""];
     assert_eq!(world.on_disk(&marks), marks);
 
     world.after(29 * DAY);
@@ -132,7 +134,7 @@ fn everything_expires_in_its_turn_and_evidence_outlives_it() {
     assert_eq!([world.has_run(&trace("one")), world.has_run("two")], [true, false]);
     assert_eq!(world.action("one-action")["effect"], "confirmed");
     let removed = json!(world.service.retention(&world.admin).unwrap().last_applied.unwrap().removed);
-    assert_has(&removed, json!({"runs": 1, "other_traces": 1, "actions": 1, "events": 5}));
+    assert_has(&removed, json!({"runs": 1, "other_traces": 1, "actions": 1, "events": 6}));
     assert!(removed["alerts"].as_u64() > Some(1));
 
     world.after(400 * DAY);
