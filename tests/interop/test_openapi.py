@@ -110,6 +110,15 @@ def govern(api, run):
     api("POST /review/{id}/reject", rejected["run"], {})
 
 
+def remove(api, run):
+    api("POST /retention", body={"spans": "60d"})
+    hold = api("POST /holds", body={"task": run["task_id"]})["id"]
+    api("GET /holds")
+    erasure = api("POST /erasures", body={"person": run["actor"], "reference": "DSR-1"})["id"]
+    api("GET /erasures/{id}", erasure)
+    api("POST /holds/{id}/release", hold)
+
+
 def manage_keys(api):
     api.headers = {"Authorization": f"Bearer {api('POST /keys', body={'role': 'admin'})['key']}"}
     rotated = api("POST /keys/{id}/rotate", api("POST /keys", body={"role": "viewer"})["id"], {})
@@ -124,6 +133,7 @@ def api(demo):
     run = read_runs(api)
     respond(api, run)
     govern(api, run)
+    remove(api, run)
     manage_keys(api)
     return api
 
