@@ -33,7 +33,7 @@ impl Retired {
 }
 
 impl Service {
-    /// Hides the homes in the store, and keeps their part of the counters. For the fold worker's thread.
+    /// Hides the homes in the store, and keeps their part of the counters. The caller has the fold's turn.
     pub fn hide_homes(&self, homes: &Selection) -> Result<()> {
         let (tenant, mut retired) = (homes.tenant, self.retired(homes.tenant)?);
         let (mut admitted, mut has_grown) = (self.health.scrapes.admitted(tenant), false);

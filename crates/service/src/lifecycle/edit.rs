@@ -44,7 +44,7 @@ impl Service {
 
     /// At once and durably. Their bytes leave the disk in the background.
     pub(super) fn remove_homes(&self, selection: &Selection) -> Result<()> {
-        self.with_all_written(|| Ok(self.telemetry.hide(selection)?))?;
+        self.with_all_written(|| self.hide_homes(selection))?;
         self.lifecycle.owes_purge.store(true, Ordering::Relaxed);
         self.alerting.notice_change(selection.tenant);
         // A home that had just got another record is now that record alone.

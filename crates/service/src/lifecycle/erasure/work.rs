@@ -9,7 +9,7 @@
 use runfacts_model::query::{Condition, List};
 use runfacts_model::time::{DAY, SECOND};
 use runfacts_model::{Nanos, Tenant, TraceId};
-use runfacts_store::control::documents::Which;
+use runfacts_store::control::documents::{Kind, Which};
 use serde_json::json;
 
 use super::sweep::{Step, Sweep};
@@ -116,6 +116,10 @@ impl Service {
             task: &|task| tombstones.covers(Name::Task(task), Nanos::MIN),
             person: &|name, time| tombstones.forgets_person(name, time, holds),
         };
+        if everything {
+            // The counters of `/metrics` have its agents' and tools' names.
+            self.control.remove_document(*tenant, Kind::Retired, 1)?;
+        }
         self.releases.forget(*tenant, forgotten.everything, forgotten.run)?;
         self.forget_in_alerts(*tenant, &forgotten)
     }

@@ -154,7 +154,7 @@ fn everything_expires_in_its_turn_and_evidence_outlives_it() {
     world.after(401 * DAY);
     assert_eq!(world.packet("one-action"), None);
     assert_eq!(world.audit_evidence().removed, rehearsed.expired.evidence_entries);
-    assert_eq!(json!(world.service.verify_audit(&world.admin, Params::default()).unwrap())["ok"], true);
+    assert!(world.service.verify_audit(&world.admin, Params::default()).unwrap().intact);
     assert_eq!(world.on_disk(&["one-payment", "one-response-2"]), [""; 0]);
 }
 
