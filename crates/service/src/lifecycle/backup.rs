@@ -248,7 +248,7 @@ impl Service {
             // An erasure may have run between the copy of the telemetry and that of its tombstones.
             let is_swept = self.load_all::<Case>(*tenant)?.iter().any(|case| is_this(&case.erasure));
             if !is_swept && !self.tombstones(*tenant)?.all().is_empty() {
-                self.follow_up_on_restore(*tenant)?;
+                self.follow_up_on_restore(*tenant, Vec::new())?;
             }
         }
         while !self.tend_lifecycle()? {}

@@ -138,6 +138,11 @@ impl InForce {
         self.0.is_empty()
     }
 
+    pub(super) fn without(mut self, ids: &[u64]) -> Self {
+        self.0.retain(|(id, _)| !ids.contains(id));
+        self
+    }
+
     /// The summaries that any of them covers. `None` if there are no holds.
     pub fn homes(&self) -> Option<Condition> {
         (!self.is_empty()).then(|| Condition::Any(self.0.iter().map(|(_, covers)| covers.homes()).collect()))

@@ -140,15 +140,19 @@ impl Service {
             if retention.revision > self.chosen_retention(*id)?.revision {
                 self.save(*id, retention, false)?;
             }
-            self.adopt(*id, holds, |hold| hold.released.is_none())?;
             self.adopt(*id, erasures, Case::is_open)?;
             let known = self.tombstones(*id)?;
             let new: Vec<Tombstone> = tombstones.iter().copied().filter(|tombstone| known.is_news(tombstone)).collect();
             if !new.is_empty() {
+                // A hold that an erasure met is in that erasure's report.
+                let met = erasures.iter().flat_map(|case| case.erasure.holds.iter().copied());
+                let earlier: Vec<u64> = self.load_all(*id)?.iter().map(Hold::id).chain(met).collect();
+                let later = holds.iter().map(Hold::id).filter(|hold| !earlier.contains(hold));
                 // First, so that no crash can leave tombstones that were never applied.
-                self.follow_up_on_restore(*id)?;
-                self.lay(*id, &new, &[])?;
+                self.follow_up_on_restore(*id, later.collect())?;
             }
+            self.adopt(*id, holds, |hold| hold.released.is_none())?;
+            self.lay(*id, &new, &[])?;
         }
         Ok(())
     }

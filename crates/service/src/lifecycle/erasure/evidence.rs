@@ -49,6 +49,8 @@ impl Sweep<'_> {
         let cause = cause(erasure.id);
         let mut judge = |history: &[Sealed]| match (self.holds.on_evidence(history), history.last()) {
             _ if !history.iter().any(|entry| tombstones.concerns(entry)) => Fate::Keep,
+            // Only a backup has these under a hold: their run was gone before it.
+            (_, Some(latest)) if tombstones.covers(Name::Action(&latest.facts.action_id), Nanos::MIN) => Fate::Remove,
             (Some(hold), _) => {
                 erasure.held.evidence_entries += history.len() as u64;
                 erasure.note_holds([hold]);

@@ -115,6 +115,10 @@ enum Subject {
     Homes(Vec<TraceId>),
     /// Whatever any tombstone covers.
     Any,
+    /// The same, in data from a backup. These holds came after it was erased, and must not bring it back.
+    Restored {
+        later_holds: Vec<u64>,
+    },
 }
 
 impl Document for Case {
@@ -167,7 +171,7 @@ impl Subject {
                 Condition::Text("run.run_id", vec![name.clone()]),
             ]),
             Self::Homes(ids) => with_id(ids.iter().copied()),
-            Self::Tenant | Self::Any => Condition::Present("id"),
+            Self::Tenant | Self::Any | Self::Restored { .. } => Condition::Present("id"),
         }
     }
 
@@ -181,7 +185,7 @@ impl Subject {
                 own.into_iter().chain([Name::Task(task)]).map(|name| (name, Nanos::MAX)).collect()
             }
             Self::Tenant => vec![(Name::Tenant, requested)],
-            Self::Homes(_) | Self::Any => Vec::new(),
+            Self::Homes(_) | Self::Any | Self::Restored { .. } => Vec::new(),
         }
     }
 }
@@ -267,11 +271,17 @@ impl Service {
         self.follow_up(tenant, Of::ReleasedHold, Subject::Any, by, Some(format!("hold-{hold}").into()))
     }
 
-    pub(super) fn follow_up_on_restore(&self, tenant: Tenant) -> Result<()> {
+    pub(super) fn follow_up_on_restore(&self, tenant: Tenant, later_holds: Vec<u64>) -> Result<()> {
         let open = self.load::<Case>(tenant, Which::Open)?;
         if open.iter().any(|case| case.erasure.of == Of::Restore && case.erasure.state == State::Hiding) {
             return Ok(());
         }
-        self.follow_up(tenant, Of::Restore, Subject::Any, runfacts_evidence::trail::SERVER.into(), None)
+        self.follow_up(
+            tenant,
+            Of::Restore,
+            Subject::Restored { later_holds },
+            runfacts_evidence::trail::SERVER.into(),
+            None,
+        )
     }
 }

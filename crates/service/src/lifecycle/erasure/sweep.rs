@@ -114,6 +114,23 @@ impl Sweep<'_> {
         Ok(Plan { tombstones, gone: gone.into_keys().collect(), related: related.into_keys().collect() })
     }
 
+    /// What a backup has under a hold, and was gone before that hold could keep it.
+    pub fn held_but_gone(&self) -> Result<Plan> {
+        let held = self.holds.homes().map(|held| self.service.summaries_of(homes(self.tenant, held)));
+        let held = held.transpose()?.unwrap_or_default();
+        let is_gone = |id| self.tombstones.covers(Name::Home(id), Nanos::MIN);
+        let serves_the_gone = |home: &&Arc<Summary>| {
+            home.run.is_none()
+                && home.stored.names.iter().filter_map(|name| TraceId::from_hex(name.as_bytes())).any(is_gone)
+        };
+        let mut gone: Vec<TraceId> = held.iter().map(|home| home.id).filter(|id| is_gone(*id)).collect();
+        let serving: Vec<TraceId> = held.iter().filter(serves_the_gone).map(|home| home.id).collect();
+        for (id, records) in self.service.records_of(self.tenant, &serving)? {
+            gone.extend(records.iter().all(|record| self.tombstones.is_gone(record)).then_some(id));
+        }
+        Ok(Plan { gone, ..Plan::default() })
+    }
+
     /// Marks the homes that go, and those of their names that no run which stays has too.
     fn mark(
         &mut self,

@@ -12,7 +12,7 @@ use runfacts_model::{Nanos, Tenant, TraceId};
 use runfacts_store::control::documents::{Kind, Which};
 use serde_json::json;
 
-use super::sweep::{Step, Sweep};
+use super::sweep::{Plan, Step, Sweep};
 use super::tombstones::{Laid, Name, Tombstone};
 use super::{Case, Erasure, Of, State, Subject};
 use crate::alerts::Forgotten;
@@ -31,7 +31,11 @@ impl Service {
         let mut tombstones = self.tombstones(tenant)?;
         let names = case.subject.iter().flat_map(|subject| subject.names(case.erasure.requested.0));
         let new = names.filter_map(|(name, until)| tombstones.add(name, until)).collect();
-        Ok((Sweep { service: self, tenant, tombstones, holds: self.holds_in_force(tenant)? }, new))
+        let holds = match (&case.subject, self.holds_in_force(tenant)?) {
+            (Some(Subject::Restored { later_holds }), holds) => holds.without(later_holds),
+            (_, holds) => holds,
+        };
+        Ok((Sweep { service: self, tenant, tombstones, holds }, new))
     }
 
     /// The same search, with no effect.
@@ -69,8 +73,7 @@ impl Service {
         }
         self.take_step(&sweep, case)?;
         if !is_whole_tenant {
-            sweep.pages(&subject.among(), |sweep, page| {
-                let mut plan = sweep.plan(page)?;
+            let mut follow = |sweep: &Sweep<'_>, mut plan: Plan| {
                 if plan.gone.is_empty() && plan.related.is_empty() {
                     return Ok(());
                 }
@@ -81,7 +84,11 @@ impl Service {
                 case.step = Some(step);
                 self.save(tenant, case, true)?;
                 self.take_step(sweep, case)
-            })?;
+            };
+            if matches!(subject, Subject::Restored { .. }) {
+                follow(&sweep, sweep.held_but_gone()?)?;
+            }
+            sweep.pages(&subject.among(), |sweep, page| sweep.plan(page).and_then(|plan| follow(sweep, plan)))?;
         }
         case.erasure.removed.alerts += self.forget_elsewhere(&sweep, is_whole_tenant)?;
         self.note_held_homes(&sweep, &subject, &mut case.erasure)?;
@@ -126,7 +133,7 @@ impl Service {
 
     fn note_held_homes(&self, sweep: &Sweep<'_>, subject: &Subject, erasure: &mut Erasure) -> Result<()> {
         let among = match (subject, sweep.holds.homes()) {
-            (Subject::Any, Some(held)) => {
+            (Subject::Any | Subject::Restored { .. }, Some(held)) => {
                 let held = self.summaries_of(homes(sweep.tenant, held))?.into_iter();
                 with_id(held.filter(|home| sweep.tombstones.dooms(home)).map(|home| home.id))
             }

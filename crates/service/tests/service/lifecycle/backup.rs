@@ -115,3 +115,23 @@ fn a_folder_that_was_rolled_back_learns_from_a_journal_that_is_kept_apart() {
     snapshot.tend();
     assert_eq!(snapshot.on_disk(&["one-payment"]), [""; 0]);
 }
+
+#[test]
+fn a_hold_from_after_an_erasure_does_not_bring_its_subject_back() {
+    for is_met in [false, true] {
+        let world = World::new();
+        world.refund("hers", "ana", "lee");
+        world.refund("bens", "ben", "ana");
+        let (folder, ana) = (backed_up(&world), world.pseudonym("hers"));
+        world.erase(json!({"person": "ana"}));
+        world.tend();
+        world.hold(json!({"from": "2020-01-01"}));
+        if is_met {
+            assert_eq!(world.erase(json!({"person": "ben"})).holds, [1]);
+        }
+        let (restored, _) = restore(&world, &folder, journal(&world)).unwrap();
+        assert_eq!(restored.on_disk(&["hers-payment", "hers-response-3", "bens-payment"]), ["bens-payment"]);
+        assert!(is_met || restored.on_disk(&[&ana]).is_empty());
+        assert!(restored.packet("bens-action").is_some());
+    }
+}
