@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use runfacts_model::privacy::{self, TenantKey};
 use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, Class, Field, Text, limits};
+use serde::{Deserialize, Serialize};
 
 use crate::SdkMetrics;
 
@@ -24,7 +25,7 @@ pub enum Refusal {
 }
 
 /// What became of a request that was not refused whole.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// Spans, log records or JSON events that were kept.
     pub accepted: u64,
@@ -45,7 +46,7 @@ pub struct Report {
 }
 
 /// One service's part of a request.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SenderReport {
     pub service: Option<Text>,
     pub accepted: u64,

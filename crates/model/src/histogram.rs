@@ -4,7 +4,7 @@
 //! its value wide, and its middle is within 0.8% of everything in it. Summaries store each call's duration as a
 //! bucket, which takes a quarter of the space and needs no logarithm to count.
 
-const DROPPED_BITS: u32 = 17;
+pub const DROPPED_BITS: u32 = 17;
 
 /// The bucket of a value; 0 for zero and below.
 #[inline]

@@ -51,6 +51,25 @@ impl Service {
         self.load(tenant, Which::Newest(i32::MAX as usize))
     }
 
+    /// Loses no change that another thread or node makes meanwhile. `change` gives whether the document stays open.
+    pub(crate) fn change_document<T: Document>(
+        &self,
+        tenant: Tenant,
+        id: &str,
+        change: impl Fn(&mut T) -> bool,
+    ) -> Result<T> {
+        loop {
+            let id = self.find::<T>(tenant, id)?.id();
+            let Some(old) = self.control.documents(tenant, T::KIND, Which::Id(id))?.pop() else { continue };
+            let Ok(mut document) = serde_json::from_str(&old) else { continue };
+            let is_open = change(&mut document);
+            let new = serde_json::to_string(&document).expect("documents are plain data");
+            if self.control.replace_document(tenant, T::KIND, id, &old, is_open, &new)? {
+                return Ok(document);
+            }
+        }
+    }
+
     /// By an id that a user typed.
     pub(crate) fn find<T: Document>(&self, tenant: Tenant, id: &str) -> Result<T> {
         let found = id.trim().parse().ok().map(|id| self.load(tenant, Which::Id(id))).transpose()?;

@@ -56,15 +56,15 @@ impl From<Refusal> for Error {
 
 impl From<telemetry::Error> for Error {
     fn from(error: telemetry::Error) -> Self {
-        Self::Internal(error.to_string())
+        match error {
+            telemetry::Error::Unavailable(problem) => Self::Unavailable(problem),
+            _ => Self::Internal(error.to_string()),
+        }
     }
 }
 
 impl From<control::Error> for Error {
     fn from(error: control::Error) -> Self {
-        match error {
-            control::Error::Unavailable(_) => Self::Unavailable(error.to_string()),
-            _ => Self::Internal(error.to_string()),
-        }
+        if error.may_pass() { Self::Unavailable(error.to_string()) } else { Self::Internal(error.to_string()) }
     }
 }

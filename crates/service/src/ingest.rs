@@ -11,6 +11,7 @@ use runfacts_model::vocabulary::{Kind, Reporter};
 use runfacts_model::{Batch, BatchBuilder, EventName, Record, Sender, SpanId, Tenant};
 
 use crate::access::Permission;
+use crate::peers::Note;
 use crate::quotas::Quota;
 use crate::relay::NextHop;
 use crate::{Caller, Error, Result, Service};
@@ -131,7 +132,8 @@ impl Service {
         // The share is of the request as it came, and of what it was decompressed to.
         quota.spend(self.now(), share.bytes.saturating_sub(2 * sent), batch.len());
         let next_hop = self.forward.as_ref().filter(|(_, forwarded)| *forwarded == tenant);
-        let (onward, acknowledgement) = {
+        let seen = self.before_screening(tenant).or_else(|error| not_now(&error))?;
+        let (onward, passed, acknowledgement) = {
             let screened = self.screen(tenant, &mut batch).or_else(|error| not_now(&error))?;
             let is_trace = matches!(payload, Payload::Otlp(Signal::Traces, _));
             let erased = report.accepted.min(if is_trace { screened.dropped_spans } else { screened.dropped_events });
@@ -140,10 +142,11 @@ impl Service {
                 report.reject(erased, || "it is of a person, a run, a task or a time that was erased".into());
             }
             let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
-            (onward, (!batch.is_empty()).then(|| self.telemetry.append(batch)))
+            (onward, Self::passed(&batch, seen), (!batch.is_empty()).then(|| self.telemetry.append(batch)))
         };
         if let Some(acknowledgement) = acknowledgement {
             stored(acknowledgement.await.ok())?;
+            self.after_storing(tenant, passed).or_else(|error| not_now(&error))?;
         }
         if let Some(harvest) = harvest {
             self.capture(tenant, caller.sender(), harvest).await;
@@ -152,14 +155,17 @@ impl Service {
             Some((next_hop, requests)) => next_hop.deliver(requests, payload, report).await?,
             None => report,
         };
-        self.health.count(tenant, &report, self.now());
+        let time = self.now();
+        self.health.count(tenant, &report, time);
+        self.peers.iter().for_each(|peers| peers.tell(Note::Request { tenant, report: report.clone(), time }));
         Ok(report)
     }
 
     /// Counts a request that was refused whole.
     pub fn count_refusal(&self, caller: &Caller, error: &Error) {
         if let Ok(tenant) = caller.may(Permission::Send) {
-            self.health.count_refusal(tenant, error, self.now());
+            let may_retry = matches!(error, Error::Unavailable(_));
+            self.note(Note::Refusal { tenant, problem: error.to_string(), may_retry, time: self.now() });
         }
     }
 

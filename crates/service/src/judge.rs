@@ -85,8 +85,12 @@ impl Service {
     pub(crate) fn enter_events(&self, tenant: Tenant, caller: &Caller, events: &serde_json::Value) -> Result<()> {
         let builder = self.builder(tenant, Sender { speaks_as: Reporter::Human, ..caller.sender() });
         let (mut batch, _) = self.intake.events(events.to_string().as_bytes(), builder)?;
-        let acknowledgement = self.screen(tenant, &mut batch).map(|_screened| self.telemetry.append(batch))?;
-        ingest::stored(acknowledgement.blocking_recv().ok())
+        let seen = self.before_screening(tenant)?;
+        let screened = self.screen(tenant, &mut batch)?;
+        let (passed, acknowledgement) = (Self::passed(&batch, seen), self.telemetry.append(batch));
+        drop(screened);
+        ingest::stored(acknowledgement.blocking_recv().ok())?;
+        self.after_storing(tenant, passed)
     }
 }
 

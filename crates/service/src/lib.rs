@@ -22,6 +22,7 @@
 //! | [`content`] | The content lane: grants, capture and reading |
 //! | [`privacy`] | The scan of everything stored, and the test with canaries |
 //! | [`uses`] | The purposes for which data may leave, and the review of evaluation cases |
+//! | `stores`, `peers`, [`migrate`] | A folder or a cluster; what its nodes tell each other; from one to the other |
 //! | [`relay`] | Clean OTLP to a next hop |
 //!
 //! Operations block, but for those of `ingest`.
@@ -43,6 +44,8 @@ pub mod judge;
 mod keyed;
 pub mod lifecycle;
 pub mod links;
+pub mod migrate;
+mod peers;
 pub mod privacy;
 mod private;
 pub mod questions;
@@ -52,6 +55,7 @@ pub mod relay;
 pub mod releases;
 pub mod sampling;
 mod secrets;
+mod stores;
 pub mod tables;
 pub mod tls;
 pub mod uses;
@@ -71,10 +75,9 @@ use runfacts_fold::Settings;
 use runfacts_intake::Intake;
 use runfacts_model::privacy::PseudonymKey;
 use runfacts_model::{Home, Nanos, Tenant};
-use runfacts_store::control::{self, Control};
-use runfacts_store::database::Database;
-use runfacts_store::embedded::{Embedded, Options};
+use runfacts_store::control::Control;
 use runfacts_store::telemetry::Telemetry;
+pub use stores::open_control;
 
 /// The time, which tests control.
 pub type Clock = Arc<dyn Fn() -> Nanos + Send + Sync>;
@@ -90,6 +93,8 @@ pub struct Service {
     settings: Settings,
     pseudonym_key: PseudonymKey,
     telemetry: Box<dyn Telemetry>,
+    /// `None` outside a cluster.
+    peers: Option<peers::Peers>,
     ledger: evidence::Ledger,
     publishers: evidence::Publishers,
     alerting: alerts::Alerting,
@@ -114,32 +119,31 @@ pub struct Service {
 }
 
 impl Service {
-    /// Opens a data folder, creating it if it is new, and folds whatever a crash left unfolded.
+    /// Opens the cluster that the config names, or else a data folder, and folds whatever a crash left unfolded.
     /// Nothing more is folded until [`start_worker`](Self::start_worker) or [`catch_up`](Self::catch_up).
     pub fn open(data: &Path, config: Config, clock: Clock) -> Result<Arc<Self>> {
         let intake = config.intake()?;
-        let control = open_control(data)?;
-        let options = Options {
-            disk_floor_bytes: config.disk_floor_mib.map(|mib| mib.saturating_mul(1 << 20)),
-            ..Options::default()
-        };
-        let telemetry = Embedded::open(&data.join("telemetry"), options).map_err(Error::setup)?;
-        let secret = |secret| secrets::load_or_create(secret, data, &*control);
+        let control = config.open_control(data)?;
+        let (telemetry, notes) = config.open_telemetry(data, &*control)?;
+        let pseudonym_key = secrets::PSEUDONYM.load(&config, data, &*control)?;
+        let signing_key = secrets::SIGNING.load(&config, data, &*control)?;
+        let folder = (!config.is_cluster()).then_some(data);
         let service = Self {
             clock,
             control: control.clone(),
             intake,
             alerting: alerts::Alerting::new(&config.alerts)?,
-            sign_in: access::SignIn::new(&config, &secret(&secrets::SIGNING)?)?,
+            sign_in: access::SignIn::new(&config, &signing_key)?,
             quotas: quotas::Quotas::new(&config.limits, &*control)?,
             links: links::Links::new(&config.links, &*control)?,
             settings: config.fold_settings(),
-            pseudonym_key: PseudonymKey::vouching_for(secret(&secrets::PSEUDONYM)?, config.names()),
-            telemetry: Box::new(telemetry),
-            ledger: evidence::Ledger::new(control.clone(), secret(&secrets::SIGNING)?),
+            pseudonym_key: PseudonymKey::vouching_for(pseudonym_key, config.names()),
+            telemetry,
+            peers: notes.map(peers::Peers::new),
+            ledger: evidence::Ledger::new(control.clone(), signing_key),
             publishers: evidence::Publishers::new(config.evidence),
             keys: access::Keys::load(&*control)?,
-            seal_key: audit::SealKey::new(&secret(&secrets::SIGNING)?),
+            seal_key: audit::SealKey::new(&signing_key),
             in_flight: ingest::InFlight::default(),
             content: content::Lane::open(&*control)?,
             forward: config.forward.for_server(&*control)?,
@@ -149,7 +153,7 @@ impl Service {
             releases: releases::Releases::new(control.clone(), config.sampling),
             tables: tables::Tables::new(config.sql),
             stamps: investigate::Stamps::default(),
-            lifecycle: lifecycle::Lifecycle::new(config.retention, Some(data)),
+            lifecycle: lifecycle::Lifecycle::new(config.retention, folder),
             worker: worker::Worker::default(),
         };
         service.check_alert_config()?;
@@ -165,13 +169,4 @@ impl Service {
     pub fn now(&self) -> Nanos {
         (self.clock)()
     }
-}
-
-/// The control store of a data folder. Commands may use it while a server has the folder open.
-pub fn open_control(data: &Path) -> Result<Arc<dyn Control>> {
-    use std::os::unix::fs::DirBuilderExt;
-    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data);
-    created.map_err(|error| Error::Setup(format!("cannot create the data folder {}: {error}", data.display())))?;
-    private::enforce(data)?;
-    Ok(Arc::new(Database::file(&data.join("control.sqlite"), &control::SCHEMA).map_err(Error::setup)?))
 }

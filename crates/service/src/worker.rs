@@ -14,9 +14,11 @@ use runfacts_model::query::{Condition, Items, List, Selection};
 use runfacts_model::summary::Summary;
 use runfacts_model::time::{MINUTE, SECOND};
 use runfacts_model::{Home, Link, Nanos, Tenant, TraceId};
-use runfacts_store::telemetry::Rewrite;
+use runfacts_store::database::Lease;
+use runfacts_store::telemetry::{Rewrite, Turns};
 
 use crate::evidence::Unsealed;
+use crate::peers::Note;
 use crate::{Error, Result, Service};
 
 /// Lists and totals follow within two of these.
@@ -24,9 +26,6 @@ const TICK: Duration = Duration::from_millis(700);
 
 /// How soon the worker notices that it should stop.
 const GLANCE: Duration = Duration::from_millis(100);
-
-/// Homes folded together: enough to share the cost of each look-up, few enough to stay in the processor's cache.
-const HOMES_AT_ONCE: usize = 256;
 
 /// Bytes of packets sealed in one transaction.
 const SEALED_AT_ONCE: usize = 8 << 20;
@@ -81,7 +80,13 @@ impl Service {
             if !is_needed && began < next_tick {
                 continue;
             }
-            if self.keys.refresh(&*self.control).and_then(|()| self.catch_up()).is_err() {
+            if self
+                .keys
+                .refresh(&*self.control)
+                .and_then(|()| self.exchange_notes())
+                .and_then(|()| self.take(Turns::Free))
+                .is_err()
+            {
                 std::thread::sleep(TICK);
             }
             // While a huge run keeps growing, refolding it takes at most half the time.
@@ -98,17 +103,39 @@ impl Service {
         self.lifecycle.stop();
         self.worker.stopping.store(true, Ordering::Relaxed);
         _ = self.worker.thread.lock().take().map(JoinHandle::join);
-        self.catch_up()?;
+        let folded = self.take(Turns::Free);
         self.alerting.stop();
         self.publishers.stop();
+        if self.peers.is_some() {
+            // A node holds nothing that could be lost, and the others take over by themselves.
+            _ = self.exchange_notes();
+            _ = self.control.database().resign();
+            return Ok(());
+        }
+        folded?;
         self.telemetry.prepare_to_close()?;
         self.catch_up()
     }
 
     /// Folds and seals everything that was acknowledged before the call.
     pub fn catch_up(&self) -> Result<()> {
+        self.take(Turns::All)
+    }
+
+    /// The same for one tenant, at least.
+    pub(crate) fn catch_up_on(&self, tenant: Tenant) -> Result<()> {
+        self.take(Turns::Of(tenant))
+    }
+
+    /// The sole right among the nodes to some periodic work, or `None` if another has it. Outside a cluster it is always
+    /// given. Should it pass to another node, this thread's writes to the control store fail.
+    pub(crate) fn lease(&self, work: &str) -> Result<Option<Lease>> {
+        Ok(self.control.database().lease(work, Duration::ZERO)?)
+    }
+
+    fn take(&self, turns: Turns) -> Result<()> {
         let _turn = self.worker.turn.lock();
-        let result = self.fold_changes();
+        let result = self.fold_turns(turns);
         let problem = result.as_ref().err().map(|error| format!("runs cannot be folded: {error}"));
         let earlier = std::mem::replace(&mut *self.health.fold_problem.lock(), problem.clone());
         match problem {
@@ -148,6 +175,18 @@ impl Service {
     }
 
     fn fold_changes(&self) -> Result<()> {
+        self.fold_turns(Turns::All)
+    }
+
+    /// One share that fails does not keep the others from their turn.
+    fn fold_turns(&self, turns: Turns) -> Result<()> {
+        let mut outcome = Ok(());
+        self.telemetry
+            .take_turns(turns, self.now(), &mut || self.fold_turn().map_err(|error| outcome = Err(error)).is_ok())?;
+        outcome
+    }
+
+    fn fold_turn(&self) -> Result<()> {
         let mut homes = self.telemetry.changes(self.now());
         homes.sort_by_key(|home| home.tenant);
         for homes in homes.chunk_by(|a, b| a.tenant == b.tenant) {
@@ -159,14 +198,16 @@ impl Service {
 
     fn fold_tenant(&self, tenant: Tenant, ids: &[TraceId]) -> Result<()> {
         let (mut done, mut unsealed) = (HashSet::default(), Vec::new());
-        let mut left: Vec<Vec<TraceId>> = ids.chunks(HOMES_AT_ONCE).rev().map(<[TraceId]>::to_vec).collect();
+        let at_once = self.telemetry.homes_at_once();
+        let mut left: Vec<Vec<TraceId>> = ids.chunks(at_once).rev().map(<[TraceId]>::to_vec).collect();
         while let Some(mut ids) = left.pop() {
             ids.retain(|id| !done.contains(id));
             let fold = AssertUnwindSafe(|| self.fold(tenant, &ids, &[], |folded| self.digest(folded)));
             let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
             let (summaries, packets) = match (catch_unwind(fold).unwrap_or_else(bug), &ids[..]) {
                 (Ok(folded), _) => folded,
-                (Err(error), &[id]) => (vec![self.postponed(Home { tenant, id }, &error)], Vec::new()),
+                (Err(away @ Error::Unavailable(_)), _) => return Err(away),
+                (Err(error), &[id]) => (vec![self.postponed(Home { tenant, id }, &error)?], Vec::new()),
                 (Err(error), []) => return Err(error),
                 // One home that cannot be folded must not hold up the others.
                 (Err(_), _) => {
@@ -185,7 +226,7 @@ impl Service {
             for link in self.worker.take_newly_too_wide(tenant) {
                 let homes: Vec<TraceId> =
                     self.telemetry.linked(tenant, &[link], 2 * LINKED_RUNS)?.into_iter().map(|(_, id)| id).collect();
-                left.extend(homes.chunks(HOMES_AT_ONCE).map(<[TraceId]>::to_vec));
+                left.extend(homes.chunks(at_once).map(<[TraceId]>::to_vec));
             }
         }
         self.alerting.notice_change(tenant);
@@ -193,23 +234,26 @@ impl Service {
     }
 
     /// The home's last summary, with a time to try again. Its new records are kept, and intake goes on.
-    fn postponed(&self, home: Home, error: &Error) -> Summary {
+    fn postponed(&self, home: Home, error: &Error) -> Result<Summary> {
         let problem = format!(
             "trace {} cannot be folded, so lists, totals and evidence lack its newer records: {error}",
             home.id
         );
         tracing::error!("{problem}");
-        self.health.note_unfolded(home.tenant, problem);
+        self.note(Note::Unfolded { tenant: home.tenant, problem });
         let selection = Selection::all(home.tenant, Items::RUNS).with(Condition::Id("id", vec![home.id]));
-        let last = self.telemetry.list(&List { selection, after: None, limit: 1 }).unwrap_or_default().pop();
+        let last = match self.telemetry.list(&List { selection, after: None, limit: 1 }).map_err(Error::from) {
+            Err(away @ Error::Unavailable(_)) => return Err(away),
+            found => found.unwrap_or_default().pop(),
+        };
         let mut summary = last.map_or_else(Summary::default, |(_, summary)| Summary::clone(&summary));
         // Its new records must not expire with the old.
         summary.stored.received_s = summary.stored.received_s.max(self.now() / SECOND);
-        Summary { tenant: home.tenant, id: home.id, deadline: Some(self.now() + TRY_AGAIN_AFTER), ..summary }
+        Ok(Summary { tenant: home.tenant, id: home.id, deadline: Some(self.now() + TRY_AGAIN_AFTER), ..summary })
     }
 
     fn digest(&self, folded: Folded<'_>) -> (Vec<Summary>, Vec<Unsealed>) {
-        folded.full_homes().for_each(|home| _ = self.full_runs.write().insert(home));
+        folded.full_homes().for_each(|Home { tenant, id }| self.note(Note::FullRun { tenant, id }));
         self.releases.note_announcements(&folded);
         let packets = folded.packets().map(Unsealed::from).collect();
         (folded.into_summaries(), packets)
@@ -219,8 +263,6 @@ impl Service {
         if packets.is_empty() {
             return Ok(());
         }
-        self.ledger
-            .seal_unless_poorer(tenant, packets, self.now(), self.runs_expired_before(tenant)?)
-            .map_err(|error| Error::Internal(error.to_string()))
+        Ok(self.ledger.seal_unless_poorer(tenant, packets, self.now(), self.runs_expired_before(tenant)?)?)
     }
 }

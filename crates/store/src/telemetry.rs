@@ -24,8 +24,29 @@ pub enum Error {
     Io { path: PathBuf, source: Arc<std::io::Error> },
     #[error("the store is behind with its writing")]
     Behind,
+    /// A database is away, and the same call may succeed later.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Failed(String),
     #[error("the server's disk is nearly full")]
     LowDisk,
+}
+
+impl From<crate::database::Error> for Error {
+    fn from(error: crate::database::Error) -> Self {
+        if error.may_pass() { Self::Unavailable(error.to_string()) } else { Self::Failed(error.to_string()) }
+    }
+}
+
+/// Which changes to fold, where several nodes share the work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Turns {
+    /// Those that no other node is folding, or has just folded.
+    Free,
+    /// These two wait for the other nodes.
+    Of(Tenant),
+    All,
 }
 
 /// Resolves once the batch is durable and visible to [`Telemetry::records`].
@@ -45,6 +66,19 @@ pub trait Telemetry: Send + Sync {
     /// Gives false after `timeout`, or true as soon as the store needs its changes folded to make room.
     fn wait_for_changes(&self, timeout: Duration) -> bool;
 
+    /// Calls `fold` once for each share of the changes, with the sole right to it. `fold` goes from
+    /// [`changes`](Self::changes) to [`settle`](Self::settle), and says whether it got there.
+    fn take_turns(&self, _: Turns, _now: Nanos, fold: &mut dyn FnMut() -> bool) -> Result<()> {
+        fold();
+        Ok(())
+    }
+
+    /// How many homes to fold together: enough to share the cost of each look-up and, where those are cheap, few enough
+    /// to stay in the processor's cache.
+    fn homes_at_once(&self) -> usize {
+        256
+    }
+
     /// The homes that have new records or a deadline that has passed. They are given again until
     /// [`settle`](Self::settle) succeeds. One caller at a time goes from here to there.
     fn changes(&self, now: Nanos) -> Vec<Home>;
@@ -60,6 +94,11 @@ pub trait Telemetry: Send + Sync {
     /// Says that each home of the last [`changes`](Self::changes) has its summary put and its evidence sealed,
     /// so that nothing needs replaying for them after a crash.
     fn settle(&self) -> Result<()>;
+
+    /// It differs whenever another node may have changed the tenant's summaries.
+    fn revision(&self, _: Tenant) -> Result<i64> {
+        Ok(0)
+    }
 
     /// Makes the next [`settle`](Self::settle) write out whatever is buffered.
     fn prepare_to_close(&self) -> Result<()>;
@@ -90,6 +129,11 @@ pub trait Telemetry: Send + Sync {
 
     /// Never waits for the worker.
     fn load(&self) -> Load;
+
+    /// Why a database cannot be used, as of a moment ago. Never waits.
+    fn problem(&self) -> Option<String> {
+        None
+    }
 }
 
 pub type Part<'a> = Box<dyn FnOnce() -> Result<Columns> + Send + 'a>;

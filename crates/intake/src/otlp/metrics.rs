@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use runfacts_model::privacy::{self, TenantKey};
 use runfacts_model::{Class, Nanos, Text};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{HEADER, ITEMS};
 use crate::wire::protobuf::{Fields, Malformed, Wire};
@@ -18,7 +18,7 @@ const POINTS: usize = 256;
 const DELTA: u64 = 1;
 
 /// What an SDK counts that tells of missing telemetry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Counted {
     /// A processor dropped them, most often because its queue was full.
     DroppedSpans,
@@ -32,7 +32,7 @@ pub enum Counted {
 }
 
 /// One point of a counter.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SdkCount {
     /// The same for points that count from the same start, so that a resend or a later total adds only what is new.
     pub series: u64,
@@ -44,13 +44,13 @@ pub struct SdkCount {
 }
 
 /// A batching processor's queue.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Queue {
     pub size: u64,
     pub capacity: u64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SdkMetrics {
     pub counts: Vec<SdkCount>,
     /// The fullest.

@@ -26,6 +26,10 @@ pub struct Backup {
 impl Backup {
     pub fn run(self) -> Result<()> {
         let (data, config) = self.installation.locate()?;
+        anyhow::ensure!(
+            !config.is_cluster(),
+            "a cluster is backed up with its databases' own tools; see docs/cluster.md"
+        );
         let made = backup::backup(&data, &self.to, system_time())?;
         let journal = config.retention.journal.unwrap_or(data.join(backup::JOURNAL));
         let answer = json!({

@@ -16,7 +16,7 @@ pub struct Installation {
 
 impl Installation {
     pub fn locate(self) -> anyhow::Result<(PathBuf, Config)> {
-        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default().with_environment()?;
         Ok((self.data.or(config.data.clone()).unwrap_or("runfacts-data".into()), config))
     }
 }

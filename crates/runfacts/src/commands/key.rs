@@ -8,7 +8,7 @@ use clap::{ArgMatches, FromArgMatches};
 use runfacts_model::time;
 use runfacts_model::vocabulary::Role;
 use runfacts_service::access::{Keychain, NewKey, Rotation};
-use runfacts_service::{open_control, relay, system_time};
+use runfacts_service::{relay, system_time};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -128,7 +128,8 @@ impl Place {
         if self.is_remote.0 {
             return self.ask.print(&on_server(&self.ask.client())?, show);
         }
-        let control = open_control(&self.installation.locate()?.0)?;
+        let (data, config) = self.installation.locate()?;
+        let control = config.open_control(&data)?;
         self.ask.print(&json!(on_folder(&Keychain::of_operator(&*control, system_time()))?), show)
     }
 }
@@ -150,7 +151,8 @@ pub fn run(command: Command) -> Result<()> {
             |page, key| page.line(format_args!("Key {} ({}…) is revoked.", key.text("id"), key.text("hint"))),
         ),
         Command::Relay { installation, tenant } => {
-            Ok(writeln!(std::io::stdout(), "{}", relay::key_of(&installation.locate()?.0, &tenant)?)?)
+            let (data, config) = installation.locate()?;
+            Ok(writeln!(std::io::stdout(), "{}", relay::key_of(&data, &config, &tenant)?)?)
         }
     }
 }

@@ -18,6 +18,7 @@ mod judge;
 mod key;
 mod lifecycle;
 mod mcp;
+mod migrate;
 mod privacy;
 mod questions;
 mod relay;
@@ -39,6 +40,8 @@ pub enum Command {
     Serve(serve::Args),
     /// Filter OpenTelemetry beside the agent, and forward it to any backend
     Relay(relay::Args),
+    /// Move a data folder into an empty cluster
+    Migrate(migrate::Args),
     /// Send files of telemetry or events to a server
     Import(import::Args),
     /// Show what needs attention now, and success, cost and p95 over time
@@ -156,6 +159,7 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args)?,
             Self::Relay(args) => relay::run(args)?,
+            Self::Migrate(args) => migrate::run(args)?,
             Self::Import(args) => return import::run(args),
             Self::Overview(args) => args.run()?,
             Self::Search(args) => args.run()?,

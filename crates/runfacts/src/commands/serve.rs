@@ -3,10 +3,11 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use runfacts_server::{Ports, Tls};
-use runfacts_service::{Config, Service, system_time, tls};
+use runfacts_service::{Config, Error, Service, system_time, tls};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -14,6 +15,9 @@ use super::installation::Installation;
 
 /// Each holds one large request or one question. One tenant gets at most three quarters of them.
 const BLOCKING_THREADS: usize = 64;
+
+/// A node is often started together with its databases.
+const WAIT_FOR_DATABASES: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,9 +108,13 @@ pub fn serve(
     let own = config.url.as_ref().map_or_else(|| url(&tls, http), ToString::to_string);
     config.alerts.url.get_or_insert(own);
 
-    let service = Service::open(data, config, Arc::new(system_time))?;
+    let (place, flag) = match config.is_cluster() {
+        true => ("ClickHouse and PostgreSQL".into(), "--config FILE.toml".into()),
+        false => (data.display().to_string(), format!("--data {}", data.display())),
+    };
+    let service = open(data, &config)?;
     if let Some(open) = [http, grpc].into_iter().find(|address| service.is_local() && !address.ip().is_loopback()) {
-        let create = format!("runfacts key create --data {} --tenant default --role admin", data.display());
+        let create = format!("runfacts key create {flag} --tenant default --role admin");
         bail!("{open} is open to the network, and there is no key yet. Make one first:\n    {create}");
     }
     crate::memory::keep_between_bursts()?;
@@ -119,7 +127,7 @@ pub fn serve(
         } else {
             "every request needs a key or a session"
         };
-        tracing::info!("runfacts {} keeps its data in {}; {mode}", env!("CARGO_PKG_VERSION"), data.display());
+        tracing::info!("runfacts {} keeps its data in {place}; {mode}", env!("CARGO_PKG_VERSION"));
         let (address, mut ended) = (ports.http.local_addr()?, Ok(()));
         let (http, grpc) = (url(&ports.tls, address), ports.grpc.local_addr()?);
         tracing::info!("OTLP/HTTP and the API are at {http}, and OTLP/gRPC at {grpc}");
@@ -129,6 +137,17 @@ pub fn serve(
     });
     drop(runtime);
     served.and(service.close().context("the buffer was not written out; its records are safe in the log"))
+}
+
+fn open(data: &Path, config: &Config) -> Result<Arc<Service>> {
+    let began = Instant::now();
+    loop {
+        match Service::open(data, config.clone(), Arc::new(system_time)) {
+            Err(Error::Unavailable(problem)) if began.elapsed() < WAIT_FOR_DATABASES => tracing::warn!("{problem}"),
+            opened => return Ok(opened?),
+        }
+        std::thread::sleep(Duration::from_secs(2));
+    }
 }
 
 pub fn start_logging() {

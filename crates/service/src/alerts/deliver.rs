@@ -1,17 +1,21 @@
 //! Tells each receiver what it does not know yet.
 //!
 //! There is no queue. An alert records what each receiver was last told, so whatever is owed after a failure or a
-//! restart can be worked out again. A notice may arrive twice.
+//! restart can be worked out again. A notice may arrive twice, if its receiver's answer was lost.
+//!
+//! In a cluster a notice is recorded before it is sent, so that no other node sends it should this one stall or die.
+//! That record lacks the latest news, so an alert that still fires then is announced as news later.
 
 use runfacts_model::time::{DAY, MINUTE, SECOND};
 use runfacts_model::{Nanos, Tenant, TraceId};
 use runfacts_store::control::documents::Which;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::alert::{Alert, State, Told};
 use super::notice;
 use super::receiver::{Format, Receiver};
 use crate::documents::At;
+use crate::peers::Note;
 use crate::{Result, Service};
 
 /// More runs in a firing alert are announced at most this often.
@@ -30,7 +34,7 @@ const GIVE_UP: Nanos = DAY;
 const ALERTS_AT_ONCE: usize = 15;
 
 /// How a receiver has fared since the server started.
-#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "ReceiverStanding")]
 pub struct Line {
     pub last_delivery: Option<At>,
@@ -72,13 +76,8 @@ impl Service {
         for receiver in receivers() {
             let mut owed: Vec<&mut Alert> = alerts.iter_mut().filter(|alert| is_owed(receiver, alert)).collect();
             for group in owed.chunks_mut(ALERTS_AT_ONCE) {
-                if !self.notify(receiver, &Vec::from_iter(group.iter().map(|alert| &**alert))) {
+                if !self.tell(tenant, receiver, group)? {
                     break;
-                }
-                for alert in group {
-                    let told = Told { state: alert.state, revision: alert.memory.revision, at: At(now) };
-                    alert.memory.told.insert(receiver.name.clone(), told);
-                    self.save(tenant, &**alert, true)?;
                 }
             }
         }
@@ -93,12 +92,32 @@ impl Service {
     }
 
     /// False if it failed, or it is too soon to try again.
-    fn notify(&self, receiver: &Receiver, alerts: &[&Alert]) -> bool {
-        let (name, now) = (&receiver.name, self.now());
-        let line = self.alerting.lines.lock().get(name).cloned().unwrap_or_default();
+    fn tell(&self, tenant: Tenant, receiver: &Receiver, alerts: &mut [&mut Alert]) -> Result<bool> {
+        let (now, is_shared) = (self.now(), self.peers.is_some());
+        let line = self.alerting.lines.lock().get(&receiver.name).cloned().unwrap_or_default();
         if line.next_attempt > Some(At(now)) {
-            return false;
+            return Ok(false);
         }
+        let told = |alert: &Alert, revision: u64| {
+            let mut alert = alert.clone();
+            alert.memory.told.insert(receiver.name.clone(), Told { state: alert.state, revision, at: At(now) });
+            alert
+        };
+        for alert in alerts.iter().filter(|_| is_shared) {
+            self.save(tenant, &told(alert, alert.memory.revision.saturating_sub(1)), true)?;
+        }
+        let is_sent = self.notify(receiver, line, &Vec::from_iter(alerts.iter().map(|alert| &**alert)));
+        for alert in alerts.iter_mut().filter(|_| is_sent || is_shared) {
+            if is_sent {
+                **alert = told(alert, alert.memory.revision);
+            }
+            self.save(tenant, &**alert, true)?;
+        }
+        Ok(is_sent)
+    }
+
+    fn notify(&self, receiver: &Receiver, line: Line, alerts: &[&Alert]) -> bool {
+        let (name, now) = (&receiver.name, self.now());
         let versions = alerts.iter().map(|alert| format!("{}.{}.{} ", alert.id, alert.since.0, alert.memory.revision));
         let id = format!("msg_{}", TraceId::derive(&[&receiver.tenant, name, &String::from_iter(versions)]));
         let sent = receiver.send(&id, &notice::body(receiver, alerts, &self.alerting.url, now).to_string(), now);
@@ -114,7 +133,7 @@ impl Service {
                 Line { failures: line.failures + 1, problem: Some(problem.clone()), next_attempt, ..line }
             }
         };
-        self.alerting.lines.lock().insert(name.clone(), line);
+        self.note(Note::Receiver { name: name.clone(), line });
         sent.is_ok()
     }
 }

@@ -43,7 +43,7 @@ impl Service {
     /// Gives how many were changed or removed.
     pub(crate) fn forget_in_alerts(&self, tenant: Tenant, forgotten: &Forgotten<'_>) -> Result<u64> {
         // Or an evaluation that began earlier would write the runs back.
-        let _alone = (self.alerting.turn.lock(), self.alerting.changing_a_stop.lock());
+        let _alone = (self.alerting.turn.lock(), self.control.database().wait_for_lease(super::LEASE)?);
         let stays = |id: &TraceId| !(forgotten.run)(*id);
         let alerts = self.revise(tenant, false, |alert: &mut Alert| {
             let Alert { hypothesis, memory, .. } = alert;
@@ -79,7 +79,12 @@ impl Service {
             match revise(&mut document) {
                 true if serde_json::json!(document) == before => continue,
                 _ if dry_run => {}
-                true => self.save(tenant, &document, open.iter().any(|open| open.id() == document.id()))?,
+                true => {
+                    _ = self.change_document(tenant, &document.id().to_string(), |document: &mut T| {
+                        revise(document);
+                        open.iter().any(|open| open.id() == document.id())
+                    })?
+                }
                 false => self.control.remove_document(tenant, T::KIND, document.id())?,
             }
             count += 1;

@@ -10,7 +10,7 @@
 //! | `deliver`, `notice` | Telling receivers |
 //! | `silence`, `stop`, `report` | What people do and read |
 //!
-//! One thread evaluates and delivers, and nothing else writes an alert but retention and erasure, in `forget`.
+//! One thread of one node evaluates and delivers. Nothing else writes an alert but retention and erasure, in `forget`.
 
 mod alert;
 mod config;
@@ -42,6 +42,7 @@ use runfacts_model::{Nanos, Tenant};
 
 use self::alert::State;
 pub use self::config::Config;
+pub(crate) use self::deliver::Line;
 pub(crate) use self::forget::Forgotten;
 use self::rule::{Rule, Watch};
 use self::scope::Scope;
@@ -51,6 +52,9 @@ use crate::{Error, Result, Service};
 
 /// How often what is owed to receivers is looked at.
 const DELIVERY_TICK: Duration = Duration::from_secs(5);
+
+/// Held by whoever changes alerts.
+const LEASE: &str = "alert documents";
 
 /// With no new records, how often the clock alone may end an alert, or start one for a run that has grown old.
 const IDLE_CHECK: Nanos = 5 * MINUTE;
@@ -64,11 +68,10 @@ pub(crate) struct Alerting {
     rules: Vec<Rule>,
     receivers: Vec<receiver::Receiver>,
     /// By receiver.
-    lines: Mutex<HashMap<String, deliver::Line>>,
+    lines: Mutex<HashMap<String, Line>>,
     tenants: Mutex<HashMap<Tenant, Attention>>,
     /// Held by whoever evaluates or delivers.
     turn: Mutex<()>,
-    changing_a_stop: Mutex<()>,
     /// Dropping the sender ends the thread.
     thread: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
 }
@@ -79,6 +82,7 @@ struct Attention {
     due: Nanos,
     /// How much intake had lost, and how many senders were silent, when last seen.
     losses: (u64, usize),
+    revision: i64,
 }
 
 impl Alerting {
@@ -92,7 +96,6 @@ impl Alerting {
             lines: Mutex::default(),
             tenants: Mutex::default(),
             turn: Mutex::default(),
-            changing_a_stop: Mutex::default(),
             thread: Mutex::default(),
         })
     }
@@ -100,6 +103,10 @@ impl Alerting {
     /// Says that some of the tenant's summaries have changed.
     pub fn notice_change(&self, tenant: Tenant) {
         self.tenants.lock().entry(tenant).or_default().due = 0;
+    }
+
+    pub fn note_line(&self, receiver: String, line: Line) {
+        self.lines.lock().insert(receiver, line);
     }
 
     pub fn stop(&self) {
@@ -130,6 +137,8 @@ impl Service {
         let watch = move || {
             let mut next = Instant::now() + every;
             while stopped.recv_timeout(every.min(DELIVERY_TICK)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                // A node keeps the work for as long as it lives, since the counts that rules read begin at its start.
+                let Ok(Some(_lease)) = service.control.database().lease("alerts", 2 * DELIVERY_TICK) else { continue };
                 let began = Instant::now();
                 let mut outcome = Ok(());
                 if began >= next {
@@ -149,7 +158,7 @@ impl Service {
     /// Evaluates the rules of each tenant for which anything can have changed.
     pub fn evaluate_alerts(&self) -> Result<()> {
         self.for_each_tenant(|tenant, _| {
-            if !self.take_attention(tenant) {
+            if !self.take_attention(tenant)? {
                 return Ok(());
             }
             let open = self.evaluate(tenant);
@@ -172,23 +181,24 @@ impl Service {
     /// One tenant's failure does not keep the others from their turn.
     fn for_each_tenant(&self, work: impl Fn(Tenant, &str) -> Result<()>) -> Result<()> {
         let _turn = self.alerting.turn.lock();
+        let Some(_lease) = self.lease(LEASE)? else { return Ok(()) };
         let tenants = self.control.tenants()?;
         Vec::from_iter(tenants.iter().map(|(tenant, name)| work(*tenant, name))).into_iter().collect()
     }
 
     /// Whether the tenant is due. A change from here on makes it due again.
-    fn take_attention(&self, tenant: Tenant) -> bool {
-        let now = self.now();
+    fn take_attention(&self, tenant: Tenant) -> Result<bool> {
+        let (now, revision) = (self.now(), self.telemetry.revision(tenant)?);
         let losses = self.health.losses(tenant, now, self.settings.silence);
         let mut tenants = self.alerting.tenants.lock();
         let attention = tenants.entry(tenant).or_default();
-        if losses != attention.losses {
-            *attention = Attention { due: 0, losses };
+        if (losses, revision) != (attention.losses, attention.revision) {
+            *attention = Attention { due: 0, losses, revision };
         }
         let is_due = attention.due <= now;
         if is_due {
             attention.due = Nanos::MAX;
         }
-        is_due
+        Ok(is_due)
     }
 }

@@ -118,7 +118,7 @@ impl Service {
     pub(super) fn silences_in_force(&self, tenant: Tenant) -> Result<Vec<Silence>> {
         let mut silences: Vec<Silence> = self.load(tenant, Which::Open)?;
         for lapsed in silences.extract_if(.., |silence| silence.until.0 <= self.now()) {
-            self.save(tenant, &lapsed, false)?;
+            self.change_document(tenant, &lapsed.id.to_string(), |_: &mut Silence| false)?;
         }
         Ok(silences)
     }

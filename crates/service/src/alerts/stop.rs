@@ -129,7 +129,7 @@ impl Service {
         check_code("reason_code", new.reason_code.as_deref())?;
         let until = self.time_after(new.length.as_deref())?;
         // So that a run which began a moment ago is found.
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         let target = self.stop_target(tenant, caller, &new)?;
         let runs = match &target {
             Target::Run(id) => vec![*id],
@@ -233,11 +233,11 @@ impl Service {
         Ok(StopAnswer { stop: true, reason_code: stop.reason_code })
     }
 
-    fn change_stop(&self, tenant: Tenant, id: &str, change: impl FnOnce(&mut Stop)) -> Result<Stop> {
-        let _alone = self.alerting.changing_a_stop.lock();
-        let mut stop = self.find(tenant, id)?;
-        change(&mut stop);
-        self.save(tenant, &stop, self.is_in_force(&stop)).map(|()| stop)
+    fn change_stop(&self, tenant: Tenant, id: &str, change: impl Fn(&mut Stop)) -> Result<Stop> {
+        self.change_document(tenant, id, |stop| {
+            change(stop);
+            self.is_in_force(stop)
+        })
     }
 
     fn is_in_force(&self, stop: &Stop) -> bool {

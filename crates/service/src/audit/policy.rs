@@ -13,7 +13,8 @@ use crate::documents::Document;
 use crate::{Result, Service};
 
 /// These say where one node is, and not what it does.
-const PLACES: &[&str] = &["data", "url", "listen", "grpc_listen", "tls", "clickhouse_url", "postgres_url"];
+const PLACES: &[&str] =
+    &["data", "url", "listen", "grpc_listen", "tls", "clickhouse_url", "postgres_url", "pseudonym_key", "signing_key"];
 
 /// The hash of each top-level key's value. Comments, spacing and the order of keys do not change it.
 #[derive(Debug, Clone, Default)]

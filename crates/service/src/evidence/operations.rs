@@ -128,7 +128,7 @@ impl Service {
     /// The caller's tenant, once everything acknowledged is in its log and nothing erased is.
     fn sealed_for(&self, caller: &Caller) -> Result<Tenant> {
         let tenant = caller.may(Permission::Evidence)?;
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         self.advance_erasures(tenant).map(|()| tenant)
     }
 
@@ -154,6 +154,7 @@ impl From<super::Error> for Error {
     fn from(error: super::Error) -> Self {
         match error {
             super::Error::BeyondEnd(_) => Self::Invalid(error.to_string()),
+            super::Error::Store(error) => error.into(),
             _ => Self::Internal(error.to_string()),
         }
     }

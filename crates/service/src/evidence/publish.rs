@@ -81,11 +81,21 @@ impl Service {
             let (service, (running, stopped)) = (self.clone(), mpsc::channel());
             let publish = move || {
                 let mut publisher = Publisher { destination, sent: HashMap::default() };
-                publisher.publish(&service.ledger);
+                let mut publish = || match publisher.destination {
+                    // Each node has a folder of its own.
+                    Destination::Folder(_) => publisher.publish(&service.ledger),
+                    Destination::Webhook(_) => {
+                        if let Ok(Some(_lease)) = service.control.database().lease("checkpoints", 2 * checkpoint_every)
+                        {
+                            publisher.publish(&service.ledger);
+                        }
+                    }
+                };
+                publish();
                 while stopped.recv_timeout(checkpoint_every) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    publisher.publish(&service.ledger);
+                    publish();
                 }
-                publisher.publish(&service.ledger);
+                publish();
             };
             let thread = std::thread::Builder::new().name("checkpoints".into()).spawn(publish).map_err(Error::setup)?;
             self.publishers.running.lock().push((running, thread));

@@ -111,12 +111,12 @@ impl Health {
         self.unfolded.lock().insert(tenant, problem);
     }
 
-    pub fn count_refusal(&self, tenant: Tenant, error: &Error, now: Nanos) {
+    pub fn count_refusal(&self, tenant: Tenant, problem: String, may_retry: bool, now: Nanos) {
         let mut all = self.tenants.lock();
         let OfTenant { counts, minutes, .. } = all.entry(tenant).or_default();
         counts.requests += 1;
-        counts.last_problem = Some(error.to_string());
-        if matches!(error, Error::Unavailable(_)) {
+        counts.last_problem = Some(problem);
+        if may_retry {
             counts.deferred_requests += 1;
         } else {
             counts.refused_requests += 1;
@@ -198,6 +198,7 @@ impl Service {
 
     /// Needs no key.
     pub fn readiness(&self) -> Result<()> {
-        self.health.fold_problem.lock().clone().map_or(Ok(()), |problem| Err(Error::Unavailable(problem)))
+        let problem = self.telemetry.problem().or_else(|| self.health.fold_problem.lock().clone());
+        problem.map_or(Ok(()), |problem| Err(Error::Unavailable(problem)))
     }
 }

@@ -204,6 +204,9 @@ pub fn restore(
     if contents.as_ref().is_some_and(is_older) {
         return Err(Error::Setup("the journal lacks erasures that the backup has, so it is not the newest".into()));
     }
+    if config.is_cluster() {
+        return Err(Error::Setup("a backup is restored to a data folder, and the config names a cluster".into()));
+    }
     let key_files = secrets::files_in(keys)?;
 
     into_empty(data, || {

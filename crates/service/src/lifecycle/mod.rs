@@ -33,6 +33,7 @@ pub use holds::{Hold, Holds, NewHold};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::{Config, Retention, RetentionChange};
 use runfacts_model::Tenant;
+use runfacts_store::database::Lease;
 
 use crate::{Error, Result, Service};
 
@@ -41,6 +42,9 @@ const LOOK_EVERY: Duration = Duration::from_secs(30);
 
 /// How soon unfinished work is taken up again, as when a reader still had a replaced file open.
 const AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+/// The part of the turn that the other nodes see.
+const TURN: &str = "lifecycle";
 
 pub(crate) struct Lifecycle {
     config: Config,
@@ -68,11 +72,6 @@ impl Lifecycle {
             stopping: AtomicBool::new(false),
             thread: Mutex::default(),
         }
-    }
-
-    /// For thinning, which removes too. `None` while something else does.
-    pub fn try_turn(&self) -> Option<MutexGuard<'_, ()>> {
-        self.turn.try_lock()
     }
 
     fn wake(&self) {
@@ -104,14 +103,25 @@ impl Lifecycle {
 }
 
 impl Service {
+    fn removal_turn(&self) -> Result<(Lease, MutexGuard<'_, ()>)> {
+        let turn = self.lifecycle.turn.lock();
+        Ok((self.control.database().wait_for_lease(TURN)?, turn))
+    }
+
+    /// For thinning, which removes too. `None` while something else does.
+    pub(crate) fn try_removal_turn(&self) -> Result<Option<(Lease, MutexGuard<'_, ()>)>> {
+        let Some(turn) = self.lifecycle.turn.try_lock() else { return Ok(None) };
+        Ok(self.lease(TURN)?.map(|lease| (lease, turn)))
+    }
+
     /// Before anything is served: learns from the journal, and hides what a crash left of an erasure.
     pub(crate) fn open_lifecycle(&self) -> Result<()> {
         self.check_retention_config()?;
         self.refresh_tombstones()?;
         self.learn_from_own_journal()?;
-        let _turn = self.lifecycle.turn.lock();
-        for (tenant, _) in self.control.tenants()? {
-            self.hide_erased(tenant)?;
+        // If another node has the turn, it does this.
+        if let Some(_turn) = self.try_removal_turn()? {
+            self.control.tenants()?.into_iter().try_for_each(|(tenant, _)| self.hide_erased(tenant))?;
         }
         // A full disk must not keep the server from starting, and so from making room.
         _ = self.write_journal().inspect_err(|error| tracing::error!("{error}"));
@@ -145,6 +155,7 @@ impl Service {
 
     /// Does what is due of erasure and retention, in bounded steps. Gives whether nothing is left to do.
     pub fn tend_lifecycle(&self) -> Result<bool> {
+        let Some(_lease) = self.lease("retention and erasure")? else { return Ok(false) };
         let tenants: Vec<Tenant> = self.control.tenants()?.into_iter().map(|(tenant, _)| tenant).collect();
         // One failure must not keep the rest from making room.
         let mut outcomes: Vec<Result<()>> = tenants.iter().map(|tenant| self.advance_erasures(*tenant)).collect();
@@ -165,6 +176,10 @@ impl Service {
     fn purge(&self, in_any_case: bool) -> Result<bool> {
         /// A reader that keeps a replaced file open is waited for in the next round.
         const STEPS_IN_A_ROUND: usize = 16;
+        if self.peers.is_some() {
+            // A node that owed it may have died. ClickHouse does the work, and folding goes on meanwhile.
+            return Ok(self.telemetry.purge()?);
+        }
         if !self.lifecycle.owes_purge.swap(false, Ordering::Relaxed) && !in_any_case {
             return Ok(true);
         }

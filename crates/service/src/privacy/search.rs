@@ -93,7 +93,7 @@ impl Service {
         with_content: bool,
         mut search: Search<'_>,
     ) -> Result<BTreeMap<Store, u64>> {
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         self.advance_erasures(tenant)?;
         self.search_telemetry(tenant, &mut search)?;
         self.search_ledger(tenant, &mut search)?;

@@ -36,7 +36,7 @@ impl Service {
         let link = Link::new(tenant, Named::Action, id.as_bytes());
         // No record names an action that is made from a span, so only the fold can tell where it is.
         if self.telemetry.linked(tenant, &[link], 1)?.is_empty() {
-            self.catch_up()?;
+            self.catch_up_on(tenant)?;
         }
         let found = self.fold(tenant, &[], &[link], |folded| {
             let mut action = folded.action(&id)?;

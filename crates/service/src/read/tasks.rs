@@ -74,7 +74,7 @@ impl Service {
         let id = self.as_stored(tenant, Class::Id, id);
         let (as_run, link) = (TraceId::from_name(&id), Link::new(tenant, Named::Task, id.as_bytes()));
         if self.telemetry.linked(tenant, &[link], 1)?.is_empty() {
-            self.catch_up()?;
+            self.catch_up_on(tenant)?;
         }
         self.fold(tenant, &[as_run], &[link], |folded| {
             let attempts = Attempts::of(folded.rows().filter(|row| row.run.task_id.as_ref() == Some(&id)).collect());

@@ -14,7 +14,7 @@ use runfacts_store::control::Control;
 use serde::Deserialize;
 
 use crate::ingest::{InFlight, Payload, Upload};
-use crate::{Config, Error, Result, open_control, secrets, system_time};
+use crate::{Config, Error, Result, secrets, system_time};
 
 /// `[forward]` in the config.
 #[derive(Clone, Default, Deserialize)]
@@ -115,12 +115,12 @@ impl Relay {
 }
 
 /// The key with which a relay makes the same pseudonyms and digests as this installation does for the tenant.
-pub fn key_of(data: &std::path::Path, tenant: &str) -> Result<String> {
-    if !data.is_dir() {
+pub fn key_of(data: &std::path::Path, config: &Config, tenant: &str) -> Result<String> {
+    if !config.is_cluster() && !data.is_dir() {
         return Err(Error::Setup(format!("{} is not a data folder; give the server's with --data", data.display())));
     }
-    let control = open_control(data)?;
-    let secret = PseudonymKey::new(secrets::load_or_create(&secrets::PSEUDONYM, data, &*control)?);
+    let control = config.open_control(data)?;
+    let secret = PseudonymKey::new(secrets::PSEUDONYM.load(config, data, &*control)?);
     Ok(hex::encode(secret.for_tenant(tenant_named(&*control, tenant)?).secret()))
 }
 

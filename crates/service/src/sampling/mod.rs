@@ -35,6 +35,9 @@ const FOLDED_TOGETHER: usize = 1024;
 /// Between one batch and the next.
 const SHORTEST_REST: Nanos = 10 * SECOND;
 
+/// While a node is between batches, no other begins a pass of its own.
+const KEEP_LEASE: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// `[sampling]` in the config.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -90,6 +93,7 @@ impl Service {
         let Some(sampler) = self.sampler.as_ref().filter(|sampler| *sampler.due.lock() <= Instant::now()) else {
             return;
         };
+        let Ok(Some(_lease)) = self.control.database().lease("sampling", KEEP_LEASE) else { return };
         let began = Instant::now();
         let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
         let outcome = catch_unwind(AssertUnwindSafe(|| self.sample_some())).unwrap_or_else(bug);
@@ -106,7 +110,7 @@ impl Service {
         let policy =
             Policy { rate: sampler.config.rate, settled_by: self.now().saturating_sub(sampler.config.after.0) };
         // So that no hold is placed between the look at the holds and the removal.
-        let Some(_turn) = self.lifecycle.try_turn() else { return Ok(true) };
+        let Some(_turn) = self.try_removal_turn()? else { return Ok(true) };
         let mut pass = sampler.pass.lock();
         if pass.tenants.is_empty() {
             pass.tenants = sampler.control.tenants()?.into_iter().map(|(tenant, _)| tenant).collect();

@@ -109,7 +109,7 @@ fn only_a_steady_sender_falls_silent() {
 
 #[test]
 fn the_backlog_the_disk_and_broken_links_are_shown() {
-    let world = World::new();
+    let world = World::embedded("");
     let whole = [agent("whole", 0.0, json!({})), chat("whole", 2, 1, "m", 1)];
     send_from(
         &world,

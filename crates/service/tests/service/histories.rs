@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 use runfacts_service::Service;
 use serde_json::{Value, json};
 
+use crate::backend::Backend;
 use crate::evidence::packets;
 use crate::support::*;
 
@@ -137,7 +138,7 @@ fn deliveries() -> impl Strategy<Value = (Vec<Vec<Move>>, Vec<Value>)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: if Backend::is_cluster_chosen() { 2 } else { 12 }, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn any_delivery_gives_what_the_contract_says((histories, delivered) in deliveries(), breaks in prop::collection::vec(0..4u8, 8)) {

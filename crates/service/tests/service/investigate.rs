@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use runfacts_model::time::{HOUR, MINUTE};
+use runfacts_model::time::{HOUR, MINUTE, SECOND};
 use runfacts_model::vocabulary::{Incident, Role};
 use runfacts_service::judge::Label;
 use runfacts_service::{Error, Service};
@@ -195,6 +195,7 @@ fn the_drill_names_what_is_lacking_until_it_arrives() {
 
 /// The ids of all that changed since the cursor, read in small pages.
 fn follow(world: &World, cursor: &mut String, filter: (&str, &str)) -> BTreeSet<String> {
+    let_changes_show(world);
     let mut ids = BTreeSet::new();
     loop {
         let page = world.ask(Service::changes, [("cursor", cursor), ("limit", "3"), filter]);
@@ -206,12 +207,21 @@ fn follow(world: &World, cursor: &mut String, filter: (&str, &str)) -> BTreeSet<
     }
 }
 
+/// A cluster allows for the other nodes' clocks.
+fn let_changes_show(world: &World) {
+    if world.backend.is_cluster() {
+        world.fold();
+        world.wait(4 * SECOND);
+    }
+}
+
 #[test]
 fn no_change_is_missed_whatever_a_runs_age_and_across_a_restart() {
     let mut world = World::new();
     let of = |run: &str, seconds, to| with(state(seconds, to), json!({"run_id": run}));
     let (any, set) = (("status", ""), |ids: &[&str]| BTreeSet::from_iter(ids.iter().map(|id| id.to_string())));
     world.send(&[of("before", 0.0, "PLANNING"), of("quiet", 0.0, "PLANNING")]);
+    let_changes_show(&world);
     let mut cursor = world.ask(Service::changes, [])["next"].as_str().unwrap().to_owned();
     let mut of_failed = cursor.clone();
     assert_eq!(follow(&world, &mut cursor, any), set(&[]));

@@ -248,7 +248,7 @@ fn an_outcome_finds_a_run_that_is_its_own_task() {
 
 #[test]
 fn a_damaged_segment_holds_up_only_its_own_runs_and_is_named() {
-    let world = World::new();
+    let world = World::embedded("");
     world.send(&[state(1.0, "COMPLETED")]);
     let world = world.restart();
     let file = world.folder.path().join("telemetry/0000000001.records.parquet");

@@ -238,7 +238,7 @@ fn totals_are_identical_at_any_rate() {
         twins.each(|world| _ = world.send_spans(&all(spans)));
         twins = twins.reopen(World::restart);
     }
-    assert!(files(&twins.0[1], "records.parquet").len() < 8);
+    assert!(twins.0[1].backend.is_cluster() || files(&twins.0[1], "records.parquet").len() < 8);
     twins.each(|world| world.wait(DAY));
     twins.each(sample);
     twins.assert_alike();
@@ -281,7 +281,10 @@ fn each_run_says_why_it_was_kept_or_thinned() {
     }
 
     // With nothing left to decide, nothing is written.
-    let manifest = || std::fs::read(world.folder.path().join("telemetry/manifest.json")).unwrap();
+    let manifest = || match world.backend.is_cluster() {
+        true => world.backend.on_shards("SELECT max(version) FROM summaries"),
+        false => std::fs::read(world.folder.path().join("telemetry/manifest.json")).unwrap(),
+    };
     let written = manifest();
     sample(&world);
     assert_eq!(manifest(), written);

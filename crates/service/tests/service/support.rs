@@ -9,17 +9,23 @@ use runfacts_model::vocabulary::Role;
 use runfacts_model::{Nanos, TraceId};
 use runfacts_service::ingest::Payload;
 use runfacts_service::read::Params;
-use runfacts_service::{Caller, Config, Result, Service, access, open_control};
+use runfacts_service::{Caller, Result, Service, access};
+use runfacts_store::control::Control;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::backend::Backend;
+
 /// In December 2026.
 pub const START: Nanos = 1_797_000_000 * SECOND;
+
+const FIRST_TIME: Nanos = START + 100 * SECOND;
 
 pub struct World {
     pub service: Arc<Service>,
     pub admin: Caller,
     pub folder: TempDir,
+    pub backend: Backend,
     config: String,
     clock: Arc<AtomicI64>,
 }
@@ -30,25 +36,42 @@ impl World {
     }
 
     pub fn configured(config: &str) -> Self {
-        Self::open(tempfile::tempdir().unwrap(), config.into(), Arc::new(AtomicI64::new(START + 100 * SECOND)), None)
+        Self::on(Backend::chosen(), config)
     }
 
-    fn open(folder: TempDir, config: String, clock: Arc<AtomicI64>, admin: Option<Caller>) -> Self {
+    /// For a test of the data folder's files.
+    pub fn embedded(config: &str) -> Self {
+        Self::on(Backend::default(), config)
+    }
+
+    pub fn on(backend: Backend, config: &str) -> Self {
+        Self::open(tempfile::tempdir().unwrap(), backend, config.into(), Arc::new(FIRST_TIME.into()), None)
+    }
+
+    /// A node of a cluster that may have keys already.
+    pub fn joining(backend: Backend, admin: Caller) -> Self {
+        Self::open(tempfile::tempdir().unwrap(), backend, String::new(), Arc::new(FIRST_TIME.into()), Some(admin))
+    }
+
+    /// Another node of its cluster, with the same clock.
+    pub fn peer(&self) -> Self {
+        let (config, clock) = (self.config.clone(), self.clock.clone());
+        Self::open(tempfile::tempdir().unwrap(), self.backend.clone(), config, clock, Some(self.admin))
+    }
+
+    fn open(folder: TempDir, backend: Backend, config: String, clock: Arc<AtomicI64>, admin: Option<Caller>) -> Self {
         let now = clock.clone();
-        let service = Service::open(
-            folder.path(),
-            Config::parse(&config).unwrap(),
-            Arc::new(move || now.load(Ordering::Relaxed)),
-        )
-        .unwrap();
+        let service =
+            Service::open(folder.path(), backend.config(&config), Arc::new(move || now.load(Ordering::Relaxed)))
+                .unwrap();
         let admin = admin.unwrap_or_else(|| service.authenticate(None).unwrap());
-        Self { service, admin, folder, config, clock }
+        Self { service, admin, folder, backend, config, clock }
     }
 
     /// Opens the folder again with nothing written out, as after a kill.
     pub fn crash(self) -> Self {
         drop(self.service);
-        Self::open(self.folder, self.config, self.clock, Some(self.admin))
+        Self::open(self.folder, self.backend, self.config, self.clock, Some(self.admin))
     }
 
     pub fn restart(self) -> Self {
@@ -62,7 +85,13 @@ impl World {
 
     /// Another folder of the same installation, with a clock of its own from now on.
     pub fn beside(&self, folder: TempDir, config: &str) -> Self {
-        Self::open(folder, config.into(), Arc::new(AtomicI64::new(self.service.now())), Some(self.admin))
+        Self::open(
+            folder,
+            Backend::default(),
+            config.into(),
+            Arc::new(AtomicI64::new(self.service.now())),
+            Some(self.admin),
+        )
     }
 
     /// A twin, with all that this has so far.
@@ -87,8 +116,13 @@ impl World {
         self.fold();
     }
 
+    /// A second handle, as a command has.
+    pub fn control(&self) -> Arc<dyn Control> {
+        self.backend.config("").open_control(self.folder.path()).unwrap()
+    }
+
     pub fn key(&self, tenant: &str, role: Role) -> Caller {
-        let key = access::create_key(&*open_control(self.folder.path()).unwrap(), tenant, role, None, 0, None).unwrap();
+        let key = access::create_key(&*self.control(), tenant, role, None, 0, None).unwrap();
         self.service.authenticate(Some(&key)).unwrap()
     }
 

@@ -9,6 +9,7 @@
 //!
 //! Every call blocks, on any thread, and a change is durable when its call returns.
 
+mod copy;
 mod dialect;
 mod postgres;
 mod sqlite;
@@ -16,10 +17,12 @@ mod value;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub use value::{FromValue, Row, ToValue, Value};
 
 use self::postgres::Postgres;
+pub use self::postgres::leases::Lease;
 use self::sqlite::Sqlite;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,9 +39,23 @@ pub enum Error {
     /// The same call may succeed later. This one may or may not have taken effect.
     #[error("PostgreSQL is unavailable: {0}")]
     Unavailable(String),
+    #[error("another node has taken over the work `{0}`")]
+    LeaseLost(String),
+    #[error("another node is busy with the work `{0}`; retry")]
+    LeaseBusy(String),
     #[error("the control database failed: {0}")]
     Database(String),
 }
+
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::LeaseLost(_) | Self::LeaseBusy(_))
+    }
+}
+
+/// Longer than the term of a dead node's lease.
+const LEASE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A set of tables. On PostgreSQL all sets share one database, so their tables' names must differ.
 pub struct Schema {
@@ -89,7 +106,7 @@ impl Database {
     }
 
     pub fn postgres(url: &str, schema: &Schema) -> Result<Self> {
-        Self(Engine::Postgres(Arc::new(Postgres::new(url)?))).migrated(schema)
+        Self(Engine::Postgres(Arc::new(Postgres::new(url)?))).migrated(&postgres::leases::SCHEMA)?.migrated(schema)
     }
 
     /// Another set of tables: on SQLite the file `{schema.name}.sqlite` next to this one, and on PostgreSQL more
@@ -108,6 +125,47 @@ impl Database {
         match &self.0 {
             Engine::Sqlite(sqlite) => Some(&sqlite.path),
             Engine::Postgres(_) => None,
+        }
+    }
+
+    /// Stands for this process among the nodes that share the database. `None` on SQLite, which has one server.
+    pub fn node(&self) -> Option<i64> {
+        match &self.0 {
+            Engine::Sqlite(_) => None,
+            Engine::Postgres(postgres) => Some(postgres.node),
+        }
+    }
+
+    /// The sole right among the nodes to the work `name`, or `None` if another has it. Once it has passed to another,
+    /// every write of this thread fails. For `keep` after it is dropped, only this node can take it again.
+    pub fn lease(&self, name: &str, keep: Duration) -> Result<Option<Lease>> {
+        match &self.0 {
+            Engine::Sqlite(_) => Ok(Some(Lease::SOLE)),
+            Engine::Postgres(postgres) => postgres.lease(name, keep),
+        }
+    }
+
+    pub fn wait_for_lease(&self, name: &str) -> Result<Lease> {
+        let began = Instant::now();
+        while began.elapsed() < LEASE_PATIENCE {
+            match self.lease(name, Duration::ZERO)? {
+                Some(lease) => return Ok(lease),
+                None => std::thread::sleep(Duration::from_millis(25)),
+            }
+        }
+        Err(Error::LeaseBusy(name.into()))
+    }
+
+    /// Fails if a lease of this thread has passed to another node. For the moment before an effect elsewhere.
+    pub fn check_leases(&self) -> Result<()> {
+        self.alone(true, |_| Ok(()))
+    }
+
+    /// Lets the other nodes have what this one keeps.
+    pub fn resign(&self) -> Result<()> {
+        match &self.0 {
+            Engine::Sqlite(_) => Ok(()),
+            Engine::Postgres(postgres) => postgres.resign(),
         }
     }
 
@@ -150,21 +208,21 @@ impl Database {
         Ok(self)
     }
 
-    fn alone<T>(&self, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
+    fn alone<T>(&self, writes: bool, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
         match &self.0 {
             Engine::Sqlite(sqlite) => work(&*sqlite.connection.lock()),
-            Engine::Postgres(postgres) => postgres.alone(work),
+            Engine::Postgres(postgres) => postgres.alone(writes, work),
         }
     }
 }
 
 impl Sql for Database {
     fn execute(&self, sql: &str, params: Params<'_>) -> Result<u64> {
-        self.alone(|connection| connection.execute(sql, params))
+        self.alone(true, |connection| connection.execute(sql, params))
     }
 
     fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        self.alone(|connection| connection.query(sql, params))
+        self.alone(!sql.starts_with("SELECT"), |connection| connection.query(sql, params))
     }
 
     fn insert_all(&self, into: &str, rows: &[Vec<Value<'_>>], on_conflict: &str) -> Result<()> {
@@ -172,6 +230,6 @@ impl Sql for Database {
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        self.alone(|connection| connection.script(sql))
+        self.alone(true, |connection| connection.script(sql))
     }
 }

@@ -84,11 +84,12 @@ impl ToSql for Value<'_> {
             Self::Blob(blob) => blob.as_deref().to_sql(to),
             Self::Integers(list) => serde_json::json!(list).to_string().to_sql(to),
             Self::Texts(list) => serde_json::json!(list).to_string().to_sql(to),
+            Self::Blobs(_) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }
 
-fn read(value: ValueRef<'_>) -> Result<Value<'static>> {
+pub fn read(value: ValueRef<'_>) -> Result<Value<'static>> {
     Ok(match value {
         ValueRef::Null => Value::Integer(None),
         ValueRef::Integer(integer) => Value::Integer(Some(integer)),

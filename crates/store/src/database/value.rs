@@ -15,6 +15,8 @@ pub enum Value<'a> {
     /// For `IN (SELECT value FROM json_each(?1))`.
     Integers(Cow<'a, [i64]>),
     Texts(Cow<'a, [String]>),
+    /// On PostgreSQL only.
+    Blobs(Vec<&'a [u8]>),
 }
 
 pub trait ToValue {

@@ -49,6 +49,7 @@ use self::link_index::LinkIndex;
 use self::load::Backlog;
 use self::pending::Pending;
 use self::scan::Table;
+pub(crate) use self::segment::summaries as summary_arrays;
 use self::segment::{Cache, Segment};
 use self::writer::Request;
 use crate::telemetry::{Acknowledgement, Error, Load, Part, Records, Result, Rewrite, Telemetry};

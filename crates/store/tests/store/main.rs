@@ -1,3 +1,4 @@
+mod cluster;
 mod content;
 mod damage;
 mod model;

@@ -8,9 +8,10 @@ use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
 
 use super::tombstones::{Name, Tombstones, Verdict};
+use super::{Of, Subject};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::holds::InForce;
-use crate::{Result, Service};
+use crate::{Error, Result, Service};
 
 /// A batch must be queued before this is dropped.
 pub(crate) struct Screened<'s> {
@@ -44,7 +45,40 @@ fn is_from_outside(record: Record<'_>) -> bool {
             || matches!(record.event(), Some(EventName::Approval | EventName::Receipt)))
 }
 
+/// A batch as it was stored, and the tombstones that it had met. The gate does not reach other nodes.
+pub(crate) struct Passed(Batch, u64);
+
 impl Service {
+    /// In a cluster, learns what other nodes have erased before a batch is screened, and gives a way to look again.
+    pub(crate) fn before_screening(&self, tenant: Tenant) -> Result<Option<u64>> {
+        if self.peers.is_none() {
+            return Ok(None);
+        }
+        // Requests must not pile up behind a database that does not answer.
+        self.telemetry.problem().map_or(Ok(()), |problem| Err(Error::Unavailable(problem)))?;
+        self.refresh_tombstones_of(tenant).map(|()| Some(self.tombstones_seen(tenant)))
+    }
+
+    /// An erasure that began on another node while the batch was on its way may have missed it, and is then repeated.
+    pub(crate) fn after_storing(&self, tenant: Tenant, passed: Option<Passed>) -> Result<()> {
+        let Some(Passed(stored, seen)) = passed else { return Ok(()) };
+        self.refresh_tombstones_of(tenant)?;
+        if self.tombstones_seen(tenant) == seen {
+            return Ok(());
+        }
+        let mut kept = stored.clone();
+        self.screen(tenant, &mut kept)?;
+        if !kept.iter().map(Record::fingerprint).eq(stored.iter().map(Record::fingerprint)) {
+            self.follow_up(tenant, Of::LateData, Subject::Any, runfacts_evidence::trail::SERVER.into(), None)?;
+            self.lifecycle.wake();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn passed(batch: &Batch, seen: Option<u64>) -> Option<Passed> {
+        seen.map(|seen| Passed(batch.clone(), seen))
+    }
+
     /// Takes out of a batch what is erased.
     pub(crate) fn screen(&self, tenant: Tenant, batch: &mut Batch) -> Result<Screened<'_>> {
         let all = &self.lifecycle.tombstones;

@@ -247,7 +247,7 @@ impl Service {
         self.control.tenants()?.into_iter().try_for_each(|(tenant, _)| self.refresh_tombstones_of(tenant))
     }
 
-    fn refresh_tombstones_of(&self, tenant: Tenant) -> Result<()> {
+    pub(super) fn refresh_tombstones_of(&self, tenant: Tenant) -> Result<()> {
         const AT_ONCE: usize = 100;
         let all = &self.lifecycle.tombstones;
         loop {
@@ -293,6 +293,11 @@ impl Service {
         };
         self.control.add_document(tenant, Laid::KIND, None, !unswept.is_empty(), &body)?;
         self.refresh_tombstones_of(tenant)
+    }
+
+    /// It grows with each laying that this process knows of.
+    pub(super) fn tombstones_seen(&self, tenant: Tenant) -> u64 {
+        self.lifecycle.tombstones.of(tenant).map_or(0, |known| known.read().seen)
     }
 
     /// Whether the trace is gone for good.

@@ -184,7 +184,7 @@ impl Service {
         if !has_work && self.load::<Laid>(tenant, Which::Open)?.is_empty() {
             return Ok(());
         }
-        let _turn = self.lifecycle.turn.lock();
+        let _turn = self.removal_turn()?;
         self.hide_erased(tenant)?;
         for mut case in self.open_cases(tenant)?.filter(|case| case.subject.is_some()) {
             if case.erasure.of != Of::LateData || case.erasure.removed.actions > 0 {

@@ -112,7 +112,7 @@ impl Service {
     pub fn change_retention(&self, caller: &Caller, change: RetentionChange) -> Result<Retention> {
         let tenant = caller.may(Permission::Administer)?;
         let RetentionChange { content, spans, runs, evidence, audit, dry_run } = change;
-        let turn = self.lifecycle.turn.lock();
+        let turn = self.removal_turn()?;
         let earlier = self.chosen_retention(tenant)?;
         let mut chosen = Chosen { revision: earlier.revision + 1, ..earlier.clone() };
         for (purpose, typed) in Purpose::ALL.into_iter().zip([content, spans, runs, evidence, audit]) {
@@ -199,7 +199,7 @@ impl Service {
     }
 
     fn apply_retention(&self, tenant: Tenant) -> Result<()> {
-        let turn = self.lifecycle.turn.lock();
+        let turn = self.removal_turn()?;
         self.catch_up()?;
         let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.now());
         let mut progress = self.progress(tenant)?;

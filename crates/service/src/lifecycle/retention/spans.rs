@@ -49,7 +49,7 @@ impl Service {
     pub(super) fn expire_spans(&self, tenant: Tenant, removed: &mut u64) -> Result<()> {
         let (mut after, mut outcome) = (None, Ok(()));
         loop {
-            let (turn, began) = (self.lifecycle.turn.lock(), Instant::now());
+            let (turn, began) = (self.removal_turn()?, Instant::now());
             let due = self.holds_in_force(tenant)?.spare(expiring(&self.retention_of(tenant)?, self.now()));
             let page =
                 self.telemetry.list(&List { selection: homes(tenant, due.clone()), after, limit: HOMES_AT_ONCE })?;

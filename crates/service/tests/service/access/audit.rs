@@ -6,7 +6,7 @@ use runfacts_model::time::DAY;
 use runfacts_model::vocabulary::Role;
 use runfacts_service::audit::{Act, AuditVerdict, record_offline};
 use runfacts_service::read::Params;
-use runfacts_service::{Error, Service, open_control};
+use runfacts_service::{Error, Service};
 use runfacts_store::database::Sql;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn head(world: &World) -> Head {
 }
 
 fn tamper(world: &World, sql: &str) {
-    open_control(world.folder.path()).unwrap().database().script(sql).unwrap();
+    world.control().database().script(sql).unwrap();
 }
 
 fn label(world: &World) -> Result<(), Error> {
@@ -174,7 +174,7 @@ fn writers_with_connections_of_their_own_make_one_chain() {
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
-                let control = open_control(world.folder.path()).unwrap();
+                let control = world.control();
                 (0..15)
                     .for_each(|_| record_offline(&*control, Tenant::DEFAULT, START, Act::Backup, json!({})).unwrap());
             });

@@ -11,7 +11,10 @@ use super::refusal;
 use crate::support::*;
 
 fn tenants(config: &str) -> (World, Caller, Caller) {
-    let world = World::configured(config);
+    tenants_of(World::configured(config))
+}
+
+fn tenants_of(world: World) -> (World, Caller, Caller) {
     let [loud, quiet] = ["loud", "quiet"].map(|name| world.key(name, Role::Admin));
     (world, loud, quiet)
 }
@@ -88,7 +91,7 @@ fn a_tenants_calls_wait_in_a_queue_of_their_own() {
 
 #[test]
 fn a_tenant_at_its_limit_of_storage_can_read_and_cannot_send() {
-    let (world, loud, quiet) = tenants("limits.storage = '20 kB'");
+    let (world, loud, quiet) = tenants_of(World::embedded("limits.storage = '20 kB'"));
     send(&world, loud, 0..5000).unwrap();
     send(&world, quiet, 0..1).unwrap();
     world.wait(MINUTE);

@@ -2,7 +2,6 @@
 
 use runfacts_model::time::{DAY, HOUR, SECOND};
 use runfacts_model::{Tenant, TraceId};
-use runfacts_service::open_control;
 use runfacts_store::content::ContentStore;
 use serde_json::json;
 
@@ -11,7 +10,7 @@ use crate::support::*;
 
 impl World {
     fn content_store(&self) -> ContentStore {
-        ContentStore::beside(open_control(self.folder.path()).unwrap().database()).unwrap()
+        ContentStore::beside(self.control().database()).unwrap()
     }
 
     /// The newest grant's key, as it is stored.

@@ -57,7 +57,7 @@ impl World {
         entries.into_iter().map(|entry| with(entry.details, json!({"by": entry.by}))).collect()
     }
 
-    /// Whether any file of the data folder has these bytes in it.
+    /// Whether any file of the data folder, or table of the cluster, has these bytes in it.
     pub fn holds(&self, bytes: &[u8]) -> bool {
         fn search(path: &std::path::Path, bytes: &[u8]) -> bool {
             match std::fs::read_dir(path) {
@@ -65,7 +65,7 @@ impl World {
                 Err(_) => memchr::memmem::find(&std::fs::read(path).unwrap(), bytes).is_some(),
             }
         }
-        search(self.folder.path(), bytes)
+        search(self.folder.path(), bytes) || memchr::memmem::find(&self.backend.stored(), bytes).is_some()
     }
 }
 

@@ -35,7 +35,7 @@ fn restore(world: &World, from: &TempDir, since: Since) -> Result<(World, Restor
 
 #[test]
 fn it_gives_the_same_answers_and_holds_no_key() {
-    let world = World::new();
+    let world = World::embedded("");
     world.refund("flushed", "ana", "lee");
     let world = world.restart();
     world.refund("logged", "ben", "lee");
@@ -53,7 +53,7 @@ fn it_gives_the_same_answers_and_holds_no_key() {
 
 #[test]
 fn a_restore_applies_what_was_erased_held_and_changed_since() {
-    let world = World::new();
+    let world = World::embedded("");
     ["erased", "held", "expired"].into_iter().for_each(|name| world.refund(name, name, "lee"));
     world.wait(20 * DAY);
     world.refund("approved", "ben", "erased");
@@ -80,7 +80,7 @@ fn a_restore_applies_what_was_erased_held_and_changed_since() {
 
 #[test]
 fn a_restore_refuses_what_would_be_unsafe() {
-    let (world, other) = (World::new(), World::new());
+    let (world, other) = (World::embedded(""), World::embedded(""));
     world.refund("one", "ana", "lee");
     let old_journal = other.folder.path().join("old.json");
     fs::copy(world.folder.path().join(backup::JOURNAL), &old_journal).unwrap();
@@ -103,7 +103,7 @@ fn a_restore_refuses_what_would_be_unsafe() {
 fn a_folder_that_was_rolled_back_learns_from_a_journal_that_is_kept_apart() {
     let apart = tempfile::tempdir().unwrap();
     let config = format!("[retention]\njournal = '{}/journal.json'", apart.path().display());
-    let world = World::configured(&config);
+    let world = World::embedded(&config);
     world.refund("one", "ana", "lee");
     let snapshot = world.copied("");
     world.erase(json!({"person": "ana"}));

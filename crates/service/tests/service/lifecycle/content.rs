@@ -8,7 +8,7 @@ use crate::content::say;
 
 #[test]
 fn content_expires_first_unless_it_is_held_and_goes_with_an_erased_run() {
-    let world = World::new();
+    let world = World::embedded("");
     world.grant(json!({"expires": "7d"}));
     let values = ["expired", "held", "erased"].map(|run| {
         say(&world, run, "Zebra");

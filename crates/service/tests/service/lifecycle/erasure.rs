@@ -120,7 +120,8 @@ fn late_and_resent_data_does_not_bring_a_person_back() {
 #[test]
 fn a_crash_at_any_stage_changes_neither_the_result_nor_its_counts() {
     let mut all = Vec::new();
-    for stage in 0..4 {
+    // The first stage is reached by a fault in a data folder.
+    for stage in u8::from(crate::backend::Backend::is_cluster_chosen())..4 {
         let (world, ana) = with_ana();
         let world = world.restart();
         // The swap of the manifest fails, after the step was written down.
@@ -141,7 +142,7 @@ fn a_crash_at_any_stage_changes_neither_the_result_nor_its_counts() {
         assert_eq!(world.on_disk(&[&ana, "hers-payment", "hers-response-4"]), [""; 0]);
         all.push((json!(world.erasure(1).state), world.erasure(1).removed));
     }
-    assert_eq!(all, vec![(json!("complete"), all[3].1); 4]);
+    assert_eq!(all, vec![(json!("complete"), all[2].1); all.len()]);
 }
 
 #[test]
@@ -232,4 +233,20 @@ fn a_tenant_goes_whole_and_no_other_notices() {
     world.send_as(acme, &[event("run.admitted", 3000.0, json!({"run_id": "fresh"}))]);
     world.tend();
     assert!(world.service.run(&acme, "fresh", |_| ()).is_ok());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn an_erasure_on_one_node_holds_on_another_at_once_and_is_finished_there() {
+    let first = World::on(crate::backend::Backend::cluster(), "");
+    let second = first.peer();
+    second.refund("hers", "ana@example.com", "lee");
+    second.refund("bens", "ben", "lee");
+    let marks = ["hers-payment", "hers-response-2", "bens-payment"];
+    assert_eq!(first.on_disk(&marks), marks);
+    first.erase(json!({"person": "ana@example.com"}));
+    assert_eq!(second.send_spans(&refund_spans("hers", "ana@example.com")).accepted, 0);
+    assert_eq!(second.in_answers(&marks), ["bens-payment"]);
+    second.tend();
+    assert_eq!((first.on_disk(&marks), json!(first.erasure(1).state)), (vec!["bens-payment"], json!("complete")));
 }

@@ -42,23 +42,30 @@ fn decoded(folder: &Path) -> Vec<u8> {
                 }
             }
         } else {
-            let bytes = fs::read(&path).unwrap();
-            for start in memchr::memmem::find_iter(&bytes, &[0x28, 0xb5, 0x2f, 0xfd]) {
-                let mut frame = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame();
-                _ = std::io::copy(&mut frame, &mut all);
-            }
-            all.extend(bytes);
+            all.extend(with_frames(fs::read(&path).unwrap()));
         }
     }
     all
 }
 
+fn with_frames(bytes: Vec<u8>) -> Vec<u8> {
+    let mut all = Vec::new();
+    for start in memchr::memmem::find_iter(&bytes, &[0x28, 0xb5, 0x2f, 0xfd]) {
+        let mut frame = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame();
+        _ = std::io::copy(&mut frame, &mut all);
+    }
+    [all, bytes].concat()
+}
+
 /// Those of the texts that are anywhere on disk. Hex digits are also looked for as the bytes that they stand for.
 fn on_disk<'t>(folder: &Path, texts: &[&'t str]) -> Vec<&'t str> {
-    let all = decoded(folder);
+    among(&decoded(folder), texts)
+}
+
+fn among<'t>(all: &[u8], texts: &[&'t str]) -> Vec<&'t str> {
     let is_there = |text: &&str| {
         let bytes = hex::decode(text.trim_start_matches("p_")).into_iter().chain([text.as_bytes().to_vec()]);
-        bytes.into_iter().any(|bytes| memchr::memmem::find(&all, &bytes).is_some())
+        bytes.into_iter().any(|bytes| memchr::memmem::find(all, &bytes).is_some())
     };
     texts.iter().copied().filter(is_there).collect()
 }
@@ -91,7 +98,9 @@ fn answers(service: &Service, caller: &Caller) -> Value {
 
 impl World {
     fn tend(&self) {
-        assert!(self.service.tend_lifecycle().unwrap());
+        // ClickHouse removes bytes in its own time.
+        let rounds = if self.backend.is_cluster() { 10 } else { 1 };
+        assert!((0..rounds).any(|_| self.service.tend_lifecycle().unwrap()));
     }
 
     fn after(&self, duration: Nanos) {
@@ -107,7 +116,7 @@ impl World {
     }
 
     fn on_disk<'t>(&self, texts: &[&'t str]) -> Vec<&'t str> {
-        on_disk(self.folder.path(), texts)
+        among(&[decoded(self.folder.path()), with_frames(self.backend.stored())].concat(), texts)
     }
 
     /// Those of the texts that any door gives.

@@ -140,7 +140,10 @@ fn everything_expires_in_its_turn_and_evidence_outlives_it() {
     world.after(400 * DAY);
     let left = answers(&world.service, &world.admin);
     assert_eq!([&left["runs"]["runs"], &left["receipts"]["receipts"], &left["stops"]["stops"]], [&json!([]); 3]);
-    assert_eq!(fs::read_dir(world.folder.path().join("telemetry")).unwrap().count(), 3, "a lock, a manifest and a log");
+    match fs::read_dir(world.folder.path().join("telemetry")) {
+        Ok(files) => assert_eq!(files.count(), 3, "a lock, a manifest and a log"),
+        Err(_) => assert!(world.backend.is_cluster() && world.backend.on_shards("SELECT id FROM records").is_empty()),
+    }
     // What is left of the action says less than its evidence does.
     world.send(&refund_events("one", "lee")[3..]);
     assert_eq!(world.packet("one-action"), Some(whole));

@@ -38,7 +38,7 @@ pub struct Connection {
 impl Connection {
     pub fn new(settings: &Settings, runtime: &Runtime) -> Result<Self> {
         let connected = wait(runtime.handle(), CONNECT_TIMEOUT, settings.config.connect(settings.tls.clone()))?;
-        let (client, socket) = connected.map_err(|error| Error::Unavailable(describe(&error)))?;
+        let (client, socket) = connected.map_err(failure)?;
         let connection = Self {
             client,
             runtime: runtime.handle().clone(),
@@ -170,6 +170,7 @@ fn type_of(value: &Value<'_>) -> Type {
         Value::Blob(_) => Type::BYTEA,
         Value::Integers(_) => Type::INT8_ARRAY,
         Value::Texts(_) => Type::TEXT_ARRAY,
+        Value::Blobs(_) => Type::BYTEA_ARRAY,
     }
 }
 
@@ -183,6 +184,7 @@ impl ToSql for Value<'_> {
             Self::Blob(blob) => blob.to_sql(kind, out),
             Self::Integers(list) => (&list[..]).to_sql(kind, out),
             Self::Texts(list) => (&list[..]).to_sql(kind, out),
+            Self::Blobs(list) => list.to_sql(kind, out),
         }
     }
 

@@ -1,8 +1,10 @@
 //! A pool of PostgreSQL connections. They are made when needed, so an outage ends by itself.
 
 mod connection;
+pub mod leases;
 mod settings;
 
+use std::sync::Once;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -23,6 +25,10 @@ pub struct Postgres {
     runtime: Option<Runtime>,
     pool: Mutex<Pool>,
     returned: Condvar,
+    /// Stands for this process in the leases.
+    pub node: i64,
+    leases: Mutex<Vec<leases::Held>>,
+    renewing: Once,
 }
 
 #[derive(Default)]
@@ -48,17 +54,24 @@ impl Postgres {
         let settings = Settings::parse(url).map_err(|cause| Error::Open { path: "postgres_url".into(), cause })?;
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
         let runtime = Some(runtime.map_err(|error| Error::Database(error.to_string()))?);
-        Ok(Self { settings, runtime, pool: Mutex::default(), returned: Condvar::new() })
+        let node = getrandom::u64().map_err(|error| Error::Database(error.to_string()))? as i64;
+        let (pool, leases) = Default::default();
+        Ok(Self { settings, runtime, pool, returned: Condvar::new(), node, leases, renewing: Once::new() })
     }
 
-    pub fn alone<T>(&self, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
-        self.with_connection(|connection| work(connection))
+    /// For one statement.
+    pub fn alone<T>(&self, writes: bool, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.with_connection(|connection| match writes && !self.held_by_thread().is_empty() {
+            true => connection.transaction(|| self.fence(connection).and_then(|()| work(connection))),
+            false => work(connection),
+        })
     }
 
     pub fn transaction<T>(&self, lock: &str, work: impl FnOnce(&dyn Sql) -> Result<T>) -> Result<T> {
         self.with_connection(|connection| {
             connection.transaction(|| {
                 connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(?1, 0))", &[&lock])?;
+                self.fence(connection)?;
                 work(connection)
             })
         })

@@ -25,7 +25,7 @@ pub fn totals(mut tables: Vec<Table>, totals: &Totals) -> Result<Vec<Group>> {
     };
     let groups = tables
         .par_iter()
-        .try_fold(HashMap::default, |groups, table| Ok(add(groups, of_table(table, totals)?)))
+        .try_fold(HashMap::default, |groups, table| of_table(table, totals).map(|more| add(groups, more)))
         .try_reduce(HashMap::default, |groups, more| Ok(add(groups, more.into_values().collect())))?;
     Ok(groups.into_values().collect())
 }

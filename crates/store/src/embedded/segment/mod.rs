@@ -83,7 +83,7 @@ impl Segment {
         let homes = rows.iter().map(|row| row.summary.home());
         let (content, counts) =
             write_records::encode(homes, source.fields, source.records_of).map_err(io::Error::other).at(&paths[0])?;
-        let write = || {
+        let write = || -> Result<_> {
             let of_records = file::write(&paths[0], content)?;
             let content = summaries::encode(rows, &counts).map_err(io::Error::other).at(&paths[1])?;
             Ok((of_records, file::write(&paths[1], content)?))

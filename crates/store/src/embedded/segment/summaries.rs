@@ -22,6 +22,10 @@ pub fn to_arrays(summaries: &[Arc<Summary>]) -> RecordBatch {
     columns::to_arrays(summaries.iter())
 }
 
+pub fn of_rows<'a>(summaries: impl Iterator<Item = &'a Summary>) -> RecordBatch {
+    columns::to_arrays(summaries)
+}
+
 pub fn from_arrays(arrays: &RecordBatch) -> Result<Vec<Arc<Summary>>, serde_arrow::Error> {
     serde_arrow::from_record_batch(arrays)
 }

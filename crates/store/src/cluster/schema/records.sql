@@ -1,0 +1,16 @@
+-- A piece is what one insert holds of one home: a batch, as the embedded log encodes it. A look-up reads whole
+-- granules, so they are small.
+CREATE TABLE IF NOT EXISTS records (
+    tenant UInt32,
+    id FixedString(16) CODEC(NONE),
+    -- The number of the insert, from PostgreSQL. A repeated insert replaces its own rows.
+    piece UInt64,
+    -- The second of receipt.
+    slot Int64,
+    -- 0, until the piece is rewritten.
+    version UInt64,
+    batch String
+) ENGINE = {replacing}
+PARTITION BY intDiv(slot, 604800)
+ORDER BY (tenant, id, piece, slot)
+SETTINGS {settings}, index_granularity = 64, min_compress_block_size = 8192
