@@ -48,7 +48,9 @@ impl Service {
     fn keep_covered(&self, tenant: Tenant, found: &[Found]) -> Result<()> {
         let (grants, now) = (self.capturing(tenant), self.now());
         let wants = |grant: &Live, found: &Found| {
-            grant.terms.fields.contains(&found.field) && grant.terms.might_cover(&found.place)
+            grant.terms.fields.contains(&found.field)
+                && grant.terms.might_cover(&found.place)
+                && !self.is_erased(tenant, found.place.trace)
         };
         let wanted = found.iter().filter(|found| grants.iter().any(|grant| wants(grant, found)));
         let known = self.known_of(tenant, wanted.map(|found| found.place.trace).collect())?;
@@ -68,6 +70,12 @@ impl Service {
             }
             if !values.is_empty() || missed != Missed::default() {
                 self.content.store.add_values(tenant, grant.id, &values, missed)?;
+            }
+            // An erasure that began meanwhile may have looked for these before they were there.
+            let runs = values.iter().map(|value| value.run);
+            let erased = Vec::from_iter(runs.filter(|run| self.is_erased(tenant, *run)));
+            if !erased.is_empty() {
+                self.remove_content_of_runs(tenant, &erased)?;
             }
         }
         Ok(())

@@ -165,6 +165,8 @@ impl Service {
         self.wait_for_intake()?;
         let ids: Vec<TraceId> = laid.iter().flat_map(|laid| &laid.unswept).copied().collect();
         let stored: Vec<TraceId> = self.records_of(tenant, &ids)?.into_keys().collect();
+        // Logged messages may have been captured before any record of their run was stored.
+        self.remove_content_of_runs(tenant, &Vec::from_iter(ids.iter().copied().filter(|id| !stored.contains(id))))?;
         if !stored.is_empty() {
             self.follow_up(
                 tenant,
