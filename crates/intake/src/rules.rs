@@ -142,7 +142,7 @@ impl Rules {
 
     #[inline(always)]
     pub fn get(&self, key: &[u8]) -> Option<&Rule> {
-        self.by_key.find(hash(key), |(known, _)| is_same(known, key)).map(|(_, rule)| rule)
+        self.by_key.iter_hash(hash(key)).find(|(known, _)| is_same(known, key)).map(|(_, rule)| rule)
     }
 
     /// The rule for a key of a flattened list, such as `retrieval.documents.3.document.id`, and its first index.

@@ -53,7 +53,7 @@ pub fn quantity(unit: &str, number: f64) -> String {
         "share" if number > 0.0 && number < 0.0005 => "<0.1%".into(),
         "share" if number > 0.9995 && number < 1.0 => ">99.9%".into(),
         "share" => format!("{:.1}%", 100.0 * number),
-        "share_change" => format!("{:+.1} pt", 100.0 * number),
+        "share_change" => format!("{:+.1} pts", 100.0 * number),
         "relative_change" => format!("{:+.0}%", 100.0 * number),
         "count" if number.fract() == 0.0 || number >= 100.0 => count(number),
         _ => format!("{number:.2}"),

@@ -39,6 +39,8 @@ pub const DIALECT: Dialect = Dialect {
         "client.address", "network.peer.address", "user_agent.original", "user.name", "user.full_name",
         "db.statement", "db.query.text", "error.message", "exception.message", "exception.stacktrace",
         "process.command", "process.command_args", "process.command_line", "process.owner", "code.file.path",
+        "telemetry.sdk.language", "telemetry.sdk.name", "telemetry.sdk.version", "telemetry.distro.name",
+        "telemetry.distro.version", "telemetry.auto.version",
     ],
     refine: |draft| draft.fill(ConversationId, draft.read("session.id")),
 };
