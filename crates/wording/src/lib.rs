@@ -9,6 +9,7 @@ mod answer;
 pub mod codes;
 pub mod compare;
 pub mod health;
+pub mod lifecycle;
 pub mod run;
 pub mod spans;
 pub mod units;

@@ -1,31 +1,10 @@
 //! Retention, holds, erasures and backups.
 
+pub use runfacts_wording::lifecycle::counts;
 use serde_json::Value;
 
 use super::lists::List;
 use super::{Answer, Column, Page, Table, listed, units};
-
-/// Each count, with what one and what several of it are called.
-const COUNTED: [(&str, &str, &str); 11] = [
-    ("runs", "run", "runs"),
-    ("other_traces", "other trace", "other traces"),
-    ("actions", "action", "actions"),
-    ("spans", "span", "spans"),
-    ("events", "event", "events"),
-    ("records_anonymised", "name in another's record", "names in others' records"),
-    ("evidence_entries", "entry of evidence", "entries of evidence"),
-    ("evidence_resealed", "action sealed again", "actions sealed again"),
-    ("content_values", "captured value", "captured values"),
-    ("alerts", "alert, silence or stop", "alerts, silences and stops"),
-    ("audit_entries", "audit entry", "audit entries"),
-];
-
-/// `None` if all are zero.
-pub fn counts(counts: &Value) -> Option<String> {
-    let each =
-        COUNTED.map(|(field, one, several)| counts.some(field, if counts.count(field) == 1.0 { one } else { several }));
-    Some(listed(each)).filter(|text| !text.is_empty())
-}
 
 fn or_nothing(of: &Value) -> String {
     counts(of).unwrap_or("nothing".into())

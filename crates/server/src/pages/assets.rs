@@ -17,6 +17,7 @@ const STYLESHEET: &str = concat!(
     include_str!("assets/css/controls.css"),
     include_str!("assets/css/charts.css"),
     include_str!("assets/css/run.css"),
+    include_str!("assets/css/settings.css"),
 );
 
 const FILES: &[(&str, &str)] = &[

@@ -53,7 +53,9 @@ const NAVIGATION: &[(&str, &[Place])] = &[
         "Assure",
         &[
             Place { needs: Evidence, ..place("Evidence", Icon::Seal, &["/evidence"]) },
+            place("Review", Icon::Tag, &["/review"]),
             ranged("Telemetry", Icon::Pulse, &["/telemetry", "/connect"]),
+            place("Settings", Icon::Sliders, &["/settings"]),
         ],
     ),
 ];
@@ -64,6 +66,7 @@ const KEYS: &[(&[&str], &str)] = &[
     (&["Esc"], "Close, deselect, or go up"),
     (&["Ctrl K", "/"], "Search by any id"),
     (&["f"], "Add a filter"),
+    (&["a", "r"], "Accept or reject a case, in Review"),
     (&["?"], "This list"),
 ];
 

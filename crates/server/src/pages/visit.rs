@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Method, Uri};
 use axum::response::{IntoResponse, Response};
@@ -11,12 +12,13 @@ use runfacts_service::access::Permission;
 use runfacts_service::read::Params;
 use runfacts_service::{Caller, Error, Result, Service};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::address::{self, Address};
 use super::layout::{self, Page};
 use super::ui;
-use crate::routes::call::Call;
+use crate::routes::call::{Call, from_json};
 use crate::routes::{self, Route};
 use crate::status::Status;
 
@@ -40,12 +42,9 @@ pub fn reply(
     summary: &'static str,
     answer: impl Fn(&Visit) -> Result<Response> + Copy + Send + Sync + 'static,
 ) -> Route {
-    let id_at = path.split('/').position(|segment| segment.starts_with('{'));
+    let id_at = id_position(path);
     let handler = move |Call { service, caller }: Call, uri: Uri| async move {
-        let id = id_at.and_then(|at| uri.path().split('/').nth(at)).unwrap_or_default();
-        let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
-        let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str()));
-        let visit = Visit { service, caller, address, id };
+        let visit = Visit::of(service, caller, &uri, id_at);
         let turn = match visit.service.turn(&caller).await {
             Ok(turn) => turn,
             Err(error) => return refusal(&error),
@@ -57,12 +56,39 @@ pub fn reply(
     routes::page(Method::GET, path, needs, summary).refusing(|error, _: &Parts| refusal(&error)).handler(handler)
 }
 
+/// For a form whose answer must stay out of any address: a new key, or the dry run of a change. It takes JSON and
+/// gives a page, and fails as the API does.
+pub fn posted<B: DeserializeOwned + 'static>(
+    path: &str,
+    summary: &'static str,
+    answer: fn(Visit, &Parts, B) -> Result<Response>,
+) -> Route {
+    let id_at = id_position(path);
+    let handler = move |call: Call, request: Parts, body: Body| async move {
+        let body = routes::read(body).await?;
+        let visit = Visit::of(call.service.clone(), call.caller, &request.uri, id_at);
+        call.reply(move |_, _| answer(visit, &request, from_json(&body)?)).await
+    };
+    routes::page(Method::POST, path, Permission::Administer, summary).handler(handler)
+}
+
+fn id_position(path: &str) -> Option<usize> {
+    path.split('/').position(|segment| segment.starts_with('{'))
+}
+
 /// An answer as the API gives it, which is how the wording that the command line shares reads it.
 pub fn json(answer: impl Serialize) -> Value {
     serde_json::to_value(answer).expect("answers are plain data")
 }
 
 impl Visit {
+    fn of(service: Arc<Service>, caller: Caller, uri: &Uri, id_at: Option<usize>) -> Self {
+        let id = id_at.and_then(|at| uri.path().split('/').nth(at)).unwrap_or_default();
+        let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
+        let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str()));
+        Self { service, caller, address, id }
+    }
+
     pub fn may(&self, permission: Permission) -> bool {
         self.caller.may(permission).is_ok()
     }

@@ -6,9 +6,13 @@
 //! | `data-method` | form | Other than POST |
 //! | `data-show` | form | Show this member of the answer, instead of reloading the page |
 //! | `data-lags` | form | The page is a list, which takes a moment to follow |
+//! | `data-then` | form | Go to this page afterwards. An `{id}` in it is the answer's |
+//! | `data-next` | form | Show the page anew in place, with the focus on the element of this id |
+//! | `data-list` | field | It is a list: of the checkboxes of that name, or of a text's parts between commas |
 //! | `data-json` | field | Its value is JSON, such as a number, and not text |
 //!
-//! An empty field is left out, a checkbox is a flag, and a dot in a name nests it.
+//! An empty field is left out, a checkbox is a flag, and a dot in a name nests it. An answer that is a page
+//! takes the place of this one.
 
 use maud::{Markup, Render, html};
 
@@ -27,8 +31,12 @@ pub fn submit(button: &str) -> Markup {
 
 /// A button that opens `body` above the page. `id` must be unique in it.
 pub fn dialog(id: &str, button: impl Render, title: &str, body: Markup) -> Markup {
+    html! { button type="button" popovertarget=(id) { (button) } (popover(id, title, body)) }
+}
+
+/// A [`dialog`] without its button.
+pub fn popover(id: &str, title: &str, body: Markup) -> Markup {
     html! {
-        button type="button" popovertarget=(id) { (button) }
         .dialog id=(id) popover role="dialog" aria-label=(title) {
             header {
                 h2 { (title) }

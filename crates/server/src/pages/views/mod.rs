@@ -9,9 +9,11 @@ mod evidence;
 mod map;
 mod overview;
 mod questions;
+mod review;
 mod run;
 mod runs;
 mod search;
+mod settings;
 mod sql;
 mod task;
 mod telemetry;
@@ -24,7 +26,7 @@ use super::visit::{page, reply};
 use crate::routes::Route;
 
 pub fn routes() -> Vec<Route> {
-    vec![
+    let pages = vec![
         page("/", Read, "The overview", overview::show),
         page("/connect", Read, "How to connect each framework", connect::show),
         reply("/search", Read, "Whatever has an id", search::show),
@@ -56,5 +58,6 @@ pub fn routes() -> Vec<Route> {
         page("/telemetry", Read, "The health of the telemetry", telemetry::health),
         page("/telemetry/contract", Read, "How much of the contract each service meets", telemetry::contract),
         page("/telemetry/sampling", Read, "What sampling kept", telemetry::sampling),
-    ]
+    ];
+    pages.into_iter().chain(review::routes()).chain(settings::routes()).collect()
 }

@@ -1,5 +1,5 @@
 // Sends a form to the JSON API. `ui/form.rs` lists the attributes.
-import { on } from "./regions.js";
+import { become, on } from "./regions.js";
 
 /** Lists follow a change within this time. */
 const LAG_MS = 2000;
@@ -12,6 +12,9 @@ function request(form) {
     const text = field.value.trim();
     if (address.includes(`{${field.name}}`)) {
       address = address.replace(`{${field.name}}`, encodeURIComponent(text));
+    } else if ("list" in field.dataset) {
+      const parts = field.type === "checkbox" && !field.checked ? [] : text.split(",").map((part) => part.trim());
+      if (text) (body[field.name] ??= []).push(...parts.filter(Boolean));
     } else if (text) {
       const path = field.name.split(".");
       const name = path.pop();
@@ -32,11 +35,16 @@ on("submit", "form[data-api]", async (form, event) => {
   tell("", "");
   try {
     const reply = await request(form);
+    if (reply.ok && reply.headers.get("content-type")?.startsWith("text/html")) return become(await reply.text(), "answer");
     const answer = await reply.json().catch(() => ({}));
     if (!reply.ok) throw new Error(answer.error?.message ?? `the server answered ${reply.status}`);
     if (form.dataset.show) {
       tell(answer[form.dataset.show], "shown");
       button.disabled = false;
+    } else if (form.dataset.then) {
+      location.assign(form.dataset.then.replace("{id}", answer.id));
+    } else if ("next" in form.dataset) {
+      become(await (await fetch(location.href)).text(), form.dataset.next);
     } else {
       tell("Recorded.", "good");
       setTimeout(() => location.reload(), "lags" in form.dataset ? LAG_MS : 0);

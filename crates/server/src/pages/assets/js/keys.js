@@ -23,7 +23,14 @@ function focus(selector) {
   find(selector)?.select();
 }
 
+/** Presses the button that the selected row has for a key. A key that is held down decides only one row. */
+function press({ key, repeat }) {
+  if (!repeat && !find(":popover-open")) document.activeElement.closest("tr")?.querySelector(`[aria-keyshortcuts="${key}"]`)?.click();
+}
+
 const PLAIN_KEYS = {
+  a: press,
+  r: press,
   j: () => move(1),
   k: () => move(-1),
   f: () => focus("#filter"),
@@ -43,6 +50,6 @@ document.addEventListener("keydown", (event) => {
     event.target.form?.requestSubmit();
   } else if (!isCommand && !event.altKey && !isTyping && Object.hasOwn(PLAIN_KEYS, event.key)) {
     event.preventDefault();
-    PLAIN_KEYS[event.key]();
+    PLAIN_KEYS[event.key](event);
   }
 });

@@ -37,6 +37,13 @@ function replace(ids, page) {
   document.dispatchEvent(new Event("refreshed"));
 }
 
+/** Shows another page's HTML under this address. */
+export function become(html, focusId) {
+  document.body.replaceWith(new DOMParser().parseFromString(html, "text/html").body);
+  document.dispatchEvent(new Event("refreshed"));
+  document.getElementById(focusId)?.focus();
+}
+
 let selections = 0;
 
 on("click", "a[data-select]", async (link, event) => {

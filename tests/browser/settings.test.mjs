@@ -1,0 +1,338 @@
+// Settings and the review queue, by clicking: as an admin, and as the roles that may do less.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { after, before, test } from "node:test";
+
+import axe from "axe-core";
+
+import { eventually, launch, runWithWrite, serve, shows, visit } from "./support.mjs";
+
+const MARKUP = `<img src=x onerror="alert(1)">`;
+const DENIED = [["decided", { decision: "deny" }]];
+
+let browser;
+before(async () => (browser = await launch()));
+after(() => browser.close());
+
+const main = (page) => page.locator("main");
+const row = (page, text) => page.getByRole("row").filter({ hasText: text });
+const dialog = (page) => page.locator(":popover-open");
+const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
+const follow = (within, name) => within.getByRole("link", { name, exact: true }).click();
+const field = (within, name) => within.locator(`[name="${name}"]`);
+
+/** Presses a button after which the page is loaded again. */
+async function submit(page, within, name) {
+  await Promise.all([page.waitForEvent("load"), press(within, name)]);
+}
+
+async function download(page, name) {
+  const [file] = await Promise.all([page.waitForEvent("download"), follow(page, name)]);
+  return file.path();
+}
+
+/** The page as it now stands has no serious fault, and fits a phone. */
+async function isSound(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  assert.deepEqual(serious.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html}`), []);
+  const size = page.viewportSize();
+  await page.setViewportSize({ width: 390, height: 800 });
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 390, page.url());
+  await page.setViewportSize(size);
+}
+
+async function signIn(page, key, path) {
+  await page.goto(path);
+  await field(page, "key").fill(key);
+  await submit(page, page, "Sign in with this key");
+}
+
+async function withRuns(t, runs) {
+  const server = await serve(t);
+  await server.api("/events", Object.entries(runs).flatMap(([id, run]) => runWithWrite(id, DENIED, run)));
+  await eventually(async () => assert.equal((await server.api("/runs")).runs.length, Object.keys(runs).length));
+  return server;
+}
+
+const status = async (server, key) => (await fetch(`${server.url}/api/v1/me`, { headers: { authorization: `Bearer ${key}` } })).status;
+
+test("the first key ends local mode without locking its maker out, and keys are rotated and revoked", async (t) => {
+  const server = await serve(t);
+  const shown = async (page, id) => {
+    await shows(main(page), `This is key ${id},`);
+    return page.locator(".secret code").innerText();
+  };
+  const steps = async (page) => {
+    await page.goto("/");
+    await follow(page, "Settings");
+    await shows(main(page), "This server is in local mode", "Agents are refused");
+    await isSound(page);
+    await press(page, "Create it and end local mode");
+    assert.deepEqual((await server.api("/keys")).keys, []);
+    await page.getByLabel("I understand").check();
+    await press(page, "Create it and end local mode");
+    const admin = await shown(page, 1);
+    await press(page, "Copy the key");
+    await eventually(async () => assert.equal(await page.evaluate("navigator.clipboard.readText()"), admin));
+    await isSound(page);
+    await page.reload();
+    await shows(row(page, "First admin"), "You", "Active");
+    assert.ok(!(await page.content()).includes(admin));
+    assert.equal(await status(server, ""), 401);
+
+    await press(page, "New key");
+    await field(dialog(page), "name").fill(MARKUP);
+    await dialog(page).getByLabel("Ingest").check();
+    await isSound(page);
+    await press(dialog(page), "Create the key");
+    const ingest = await shown(page, 2);
+    await shows(row(page, "key:2"), MARKUP, "Ingest");
+    await press(row(page, "key:2"), "Rotate");
+    await press(dialog(page), "Rotate");
+    const successor = await shown(page, 3);
+    assert.deepEqual([await status(server, ingest), await status(server, successor)], [200, 200]);
+    await press(row(page, "key:2"), "Revoke");
+    await submit(page, dialog(page), "Revoke");
+    await shows(row(page, "key:2"), "Revoked");
+    assert.equal(await status(server, ingest), 401);
+
+    await press(row(page, "key:1"), "Revoke");
+    await shows(dialog(page), "You are signed in with this key", "last admin key");
+    await page.keyboard.press("Escape");
+    await press(row(page, "key:1"), "Rotate");
+    await field(dialog(page), "overlap").selectOption("No time at all");
+    await press(dialog(page), "Rotate");
+    await shown(page, 4);
+    await follow(page, "I have saved it");
+    await shows(row(page, "key:4"), "You");
+    assert.equal(await status(server, admin), 401);
+  };
+  await visit(browser, server, steps, { permissions: ["clipboard-read", "clipboard-write"] });
+});
+
+test("content is granted, read on a click by a named reader, and destroyed", async (t) => {
+  const server = await serve(t);
+  const reads = async () => (await server.api("/audit?act=content")).entries.length;
+  const steps = async (page) => {
+    await page.goto("/settings/content");
+    await press(page, "New grant");
+    for (const [name, value] of [["task_type", "refund"], ["environment", "(none)"], ["purpose", MARKUP]]) await field(page, name).fill(value);
+    await press(page, "Start capturing");
+    await shows(dialog(page), "must name at least one");
+    await isSound(page);
+    for (const name of ["Input", "Summary"]) await dialog(page).getByLabel(name).check();
+    await submit(page, page, "Start capturing");
+    await shows(row(page, "grant 1"), MARKUP, "Capturing", "input, summary");
+
+    await server.api("/events", runWithWrite("told", [["decided", { decision: "allow", summary: MARKUP }]]));
+    await eventually(() => server.api("/runs/told"));
+    await page.goto("/runs/told");
+    assert.equal(await page.getByRole("link", { name: "Content", exact: true }).count(), 0);
+    await page.goto("/settings/content");
+    await submit(page, page, "Add me");
+    await isSound(page);
+    await page.goto("/runs/told");
+    assert.equal(await reads(), 0);
+    await follow(page, "Content");
+    await shows(main(page), MARKUP, "Caution");
+    assert.equal(await reads(), 1);
+
+    await page.goto("/settings/content");
+    await press(row(page, "grant 1"), "Revoke");
+    await submit(page, dialog(page), "Revoke");
+    await shows(row(page, "grant 1"), "Revoked");
+    assert.deepEqual((await server.api("/runs/told/content")).values, []);
+    await submit(page, page, "Remove");
+    await shows(main(page), "Nobody may read content");
+  };
+  await visit(browser, server, steps, { refusals: 1 });
+});
+
+test("retention changes only after its dry run, and a hold keeps its task", async (t) => {
+  const server = await withRuns(t, { kept: { task_id: "order-1" }, lost: { task_id: "order-2" } });
+  const preview = async (page, period) => {
+    await page.getByLabel("New period for Runs").fill(period);
+    await press(page, "Preview the change");
+  };
+  const steps = async (page) => {
+    await page.goto("/settings/holds");
+    await press(page, "Hold a task");
+    await field(dialog(page), "task").fill("order-1");
+    await field(dialog(page), "reference").fill("CASE-12");
+    await submit(page, dialog(page), "Place the hold");
+    await shows(row(page, "CASE-12"), "In force", "order-1", "1 run");
+    await isSound(page);
+
+    await follow(page, "Retention");
+    await preview(page, "6m");
+    await shows(main(page), "minutes or months");
+    await isSound(page);
+    await eventually(async () => assert.equal((await server.api("/retention", { runs: "1s", dry_run: true })).expired.runs, 1));
+    await preview(page, "1s");
+    await shows(page.locator("#answer"), "400 days → 1 second", /for good: 1 run/, "Kept under a hold");
+    await isSound(page);
+    await follow(page, "Cancel");
+    await shows(row(page, "With their events"), "400 days");
+    await preview(page, "1s");
+    await submit(page, page, "Apply and remove");
+    await shows(row(page, "With their events"), "1 second", "Set by an admin");
+    const tasks = async () => (await server.api("/runs")).runs.map((run) => run.task_id);
+    await eventually(async () => assert.deepEqual(await tasks(), ["order-1"]));
+
+    await follow(page, "Holds");
+    await press(row(page, "CASE-12"), "Release");
+    await submit(page, dialog(page), "Release");
+    await shows(row(page, "CASE-12"), "Released");
+    await eventually(async () => assert.deepEqual(await tasks(), []));
+  };
+  await visit(browser, server, steps, { refusals: 1, colorScheme: "dark" });
+});
+
+test("an erasure is confirmed in words, and ends in a report that verifies", async (t) => {
+  const server = await withRuns(t, { hers: { actor: "ana@example.com" }, his: { actor: "bo@example.com" } });
+  await visit(browser, server, async (page) => {
+    const addresses = [];
+    page.on("request", (request) => addresses.push(request.url()));
+    await page.goto("/settings/erasures");
+    await press(page, "Erase a person");
+    await field(dialog(page), "person").fill("ana@example.com");
+    await field(dialog(page), "reference").fill("DSR-1042");
+    await press(dialog(page), "See what would be erased");
+    await shows(main(page), "nothing has been erased yet", "ana@example.com", "1 run");
+    await isSound(page);
+    await press(page, "Erase this person");
+    assert.deepEqual((await server.api("/erasures")).erasures, []);
+    await page.getByLabel("Type ERASE").fill("erase");
+    await submit(page, page, "Erase this person");
+    await shows(main(page), "Erasure 1", "Complete", "1 run");
+    await isSound(page);
+    assert.equal((await server.api("/runs")).runs.length, 1);
+    assert.deepEqual(addresses.filter((address) => address.includes("example.com")), []);
+
+    const [, key] = (await page.locator(".code code").innerText()).match(/--key '(.*)'/);
+    const verify = ["erasures", "--verify", await download(page, "Download the report"), "--key", key];
+    assert.match(`${execFileSync(process.env.RUNFACTS, verify)}`, /is signed by this key[^]*DSR-1042/);
+    await page.keyboard.press("Escape");
+    await shows(row(page, "DSR-1042"), "Complete", "A person");
+    await isSound(page);
+  });
+});
+
+test("an auditor filters, pages and verifies the audit log, and can change nothing", async (t) => {
+  const server = await serve(t);
+  for (let at = 0; at < 52; at++) await server.api(`/uses/purpose-${at}`, { allowed: true });
+  const key = server.key("auditor");
+  await eventually(async () => assert.equal(await status(server, ""), 401));
+  await visit(browser, server, async (page) => {
+    await signIn(page, key, "/settings");
+    await shows(main(page).locator(".tabs"), /^Content Uses Retention Holds Erasure Audit log$/);
+    for (const tab of ["Content", "Uses", "Retention", "Holds", "Erasure"]) {
+      await follow(page, tab);
+      await shows(main(page).locator(".tabs [aria-current]"), tab);
+      assert.equal(await main(page).locator("button, input").count(), 0, tab);
+    }
+    await follow(page, "Audit log");
+    await field(page, "act").selectOption("Policy and readers");
+    await field(page, "by").fill("local");
+    await submit(page, page, "Filter");
+    assert.equal(await page.locator("tbody tr").count(), 50);
+    await follow(page, "Older");
+    await shows(page.locator("tbody"), "purpose-0");
+    assert.equal(await page.locator("tbody tr").count(), 2);
+    await isSound(page);
+
+    await follow(page, "Verify the log");
+    await shows(main(page), "The audit log is intact");
+    const head = readFileSync(await download(page, "Download the head"), "utf8");
+    await field(page, "since").fill(head);
+    await submit(page, page, "Compare");
+    await shows(main(page), "The log continues it");
+    await isSound(page);
+    await field(page, "since").fill(head.split("\n")[2].replace(/^\d+/, "999"));
+    await submit(page, page, "Compare");
+    await shows(main(page), "The audit log failed its check");
+  });
+});
+
+test("cases are accepted and rejected from the keyboard, and only the accepted are exported", async (t) => {
+  const free = (task_type) => ({ task_type, account_tier: "free" });
+  const server = await withRuns(t, { a: free("alpha"), b: free("beta"), c: free("gamma"), d: { task_type: "delta", account_tier: "paid" } });
+  await visit(browser, server, async (page) => {
+    const cases = page.locator("a.primary");
+    const has = (count) => eventually(async () => assert.equal(await cases.count(), count));
+    await page.goto("/review");
+    await shows(main(page), "has not allowed evaluation");
+    await isSound(page);
+    await submit(page, page, "Allow evaluation");
+    await has(4);
+    await page.goto("/settings/uses");
+    await press(row(page, "The review queue"), "Tiers");
+    await field(dialog(page), "tiers").fill("free, internal");
+    await submit(page, dialog(page), "Allow");
+    await isSound(page);
+    await follow(page, "Review");
+    await has(3);
+    await isSound(page);
+
+    const [first, second, third] = await cases.allInnerTexts();
+    for (const key of "jjjka") await page.keyboard.press(key);
+    await has(2);
+    await shows(page.locator(":focus"), third);
+    await page.keyboard.press("r");
+    await field(dialog(page), "reason_code").fill("duplicate");
+    await page.keyboard.press("Enter");
+    await has(1);
+    await page.keyboard.press("Enter");
+    await shows(page.locator("h1"), first);
+    await follow(page, "Review");
+    await follow(page, "Rejected");
+    await shows(row(page, third), "DUPLICATE");
+    const lines = readFileSync(await download(page, "Export accepted cases"), "utf8").trim().split("\n");
+    assert.deepEqual(lines.map((line) => JSON.parse(line).task_type), [second]);
+
+    await server.api("/runs/a/labels", { incident: "model_error" });
+    await server.api("/runs/b/labels", { root_cause: "STALE_INDEX" });
+    await eventually(async () => assert.equal((await server.api("/runs?root_cause=STALE_INDEX")).runs.length, 1));
+    await follow(page, "Labels");
+    await shows(main(page), /alpha Model error/, /beta STALE_INDEX/);
+    await has(2);
+    await isSound(page);
+
+    await page.goto("/settings/uses");
+    await press(row(page, "The review queue"), "Forbid");
+    await submit(page, dialog(page), "Forbid");
+    await shows(row(page, "The review queue"), "Forbidden");
+  });
+});
+
+test("a viewer sees grants, uses and cases, and is offered nothing to change", async (t) => {
+  const server = await withRuns(t, { one: {} });
+  await server.api("/content/grants", { fields: ["input"], agent: "clerk", environment: "production", purpose: "INC-1", expires: "1h" });
+  const [admin, viewer] = [server.key("admin"), server.key("viewer")];
+  await eventually(async () => assert.equal(await status(server, ""), 401));
+  const steps = async (page) => {
+    const offersNothing = async () => assert.equal(await main(page).locator("button").count(), 0, page.url());
+    await signIn(page, viewer, "/review");
+    await shows(main(page), "An admin can allow it");
+    await offersNothing();
+    await server.api("/uses/evaluation", { allowed: true }, admin);
+    await page.reload();
+    await shows(row(page, "refund"), "Denial");
+    await offersNothing();
+    await follow(page, "Settings");
+    await shows(main(page), "INC-1", "You may not read captured content", "Only an admin");
+    await shows(main(page).locator(".tabs"), /^Content Uses$/);
+    await offersNothing();
+    await isSound(page);
+    await follow(page, "Uses");
+    await shows(row(page, "The review queue"), "Allowed");
+    await offersNothing();
+    for (const part of ["keys", "retention", "holds", "erasures", "audit"]) {
+      assert.equal((await page.goto(`/settings/${part}`)).status(), 403);
+    }
+  };
+  await visit(browser, server, steps, { refusals: 5 });
+});
