@@ -14,7 +14,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Analyse", &["stats", "ask", "map", "compare", "releases", "sql", "export"]),
     ("Respond", &["alerts", "objectives", "silence", "stop", "label", "review"]),
     ("Telemetry", &["health", "doctor", "sampling"]),
-    ("Privacy", &["privacy", "capture", "content", "uses", "retention", "hold", "erase", "erasures"]),
+    ("Privacy", &["privacy", "content", "uses", "retention", "hold", "erase", "erasures"]),
     ("Administer", &["key", "audit", "backup", "restore", "migrate"]),
     ("Integrate", &["mcp", "completions"]),
 ];
@@ -60,14 +60,11 @@ pub struct Completions {
 
 impl Completions {
     pub fn run(self) -> anyhow::Result<()> {
-        // The generator panics if its writer fails, as a closed pipe does.
-        let mut script = Vec::new();
-        clap_complete::generate(
-            self.shell,
-            &mut <crate::Cli as clap::CommandFactory>::command(),
-            "runfacts",
-            &mut script,
-        );
+        // The generator would offer hidden commands too, and panics if its writer fails, as a closed pipe does.
+        let (all, mut script) = (<crate::Cli as clap::CommandFactory>::command(), Vec::new());
+        let shown = all.get_subcommands().filter(|one| !one.is_hide_set()).cloned();
+        let mut command = Command::new("runfacts").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+        clap_complete::generate(self.shell, &mut command, "runfacts", &mut script);
         Ok(std::io::stdout().write_all(&script)?)
     }
 }
