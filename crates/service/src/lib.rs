@@ -156,8 +156,8 @@ impl Service {
             lifecycle: lifecycle::Lifecycle::new(config.retention, folder),
             worker: worker::Worker::default(),
         };
-        service.check_alert_config()?;
         service.prepare_sign_in()?;
+        service.check_alert_config()?;
         service.audit_policy(&config.policy)?;
         service.tend_content_or_log();
         // The worker tries again, and reads are served meanwhile.

@@ -8,7 +8,7 @@ use runfacts_store::control::Control;
 use serde::Deserialize;
 use url::Url;
 
-use crate::access::{Permission, tenant_named};
+use crate::access::{Permission, tenant_in_config};
 use crate::{Caller, Error, Result, Service};
 
 const ID: &str = "{id}";
@@ -36,7 +36,7 @@ impl Links {
         let compile = |template: &Template| {
             let template = Template { url: template.url.trim().into(), ..template.clone() };
             template.check()?;
-            Ok((template.tenant.as_deref().map(|name| tenant_named(control, name)).transpose()?, template))
+            Ok((template.tenant.as_deref().map(|name| tenant_in_config(control, name)).transpose()?, template))
         };
         let compiled = templates.iter().map(compile).collect::<Result<Vec<_>>>();
         let mut all = compiled.map_err(|error| Error::Setup(format!("[[links]] in the config: {error}")))?;

@@ -195,6 +195,14 @@ pub(crate) fn tenant_named(control: &dyn Control, name: &str) -> Result<Tenant> 
     Ok(control.ensure_tenant(name)?)
 }
 
+/// A setting may come before its tenant's first key, or the name may be mistyped.
+pub(crate) fn tenant_in_config(control: &dyn Control, name: &str) -> Result<Tenant> {
+    if control.tenants()?.iter().all(|(_, known)| known != name) {
+        tracing::warn!("the config names the tenant `{name}`, which did not exist yet");
+    }
+    tenant_named(control, name)
+}
+
 /// Makes a key as the operator, and its tenant if that is new.
 pub fn create_key(
     control: &dyn Control,

@@ -17,7 +17,6 @@ pub enum Act {
     SilenceLifted,
     StopRequested,
     StopLifted,
-    Drill,
 
     EvidenceRead,
     EvidenceExported,
@@ -60,7 +59,6 @@ impl Act {
             Self::SilenceLifted => "silence.lifted",
             Self::StopRequested => "stop.requested",
             Self::StopLifted => "stop.lifted",
-            Self::Drill => "drill.started",
 
             Self::EvidenceRead => "evidence.read",
             Self::EvidenceExported => "evidence.exported",

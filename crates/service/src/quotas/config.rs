@@ -12,7 +12,7 @@ pub struct Config {
     pub records_per_second: Option<NonZeroU64>,
     pub bytes_per_second: Option<Size>,
     pub calls_per_second: Option<NonZeroU64>,
-    pub storage: Option<Size>,
+    pub stored_records: Option<NonZeroU64>,
     /// A tenant's own limits outrank those above.
     pub tenants: BTreeMap<String, Config>,
 }
@@ -23,13 +23,13 @@ impl Config {
             records_per_second: self.records_per_second.or(others.records_per_second),
             bytes_per_second: self.bytes_per_second.or(others.bytes_per_second),
             calls_per_second: self.calls_per_second.or(others.calls_per_second),
-            storage: self.storage.or(others.storage),
+            stored_records: self.stored_records.or(others.stored_records),
             tenants: BTreeMap::new(),
         }
     }
 }
 
-/// Bytes, written such as `"20 GiB"` or `"500MB"`.
+/// Bytes, written such as `"20 MiB"` or `"500kB"`.
 #[derive(Debug, Clone, Copy)]
 pub struct Size(pub u64);
 
@@ -47,6 +47,6 @@ impl Size {
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parsed = String::deserialize(deserializer).ok().and_then(|text| Self::parse(&text));
-        parsed.ok_or_else(|| de::Error::custom(r#"expected a size in quotes, such as "500 MB" or "20 GiB""#))
+        parsed.ok_or_else(|| de::Error::custom(r#"expected a size in quotes, such as "500 kB" or "20 MiB""#))
     }
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `config` | The limits that an operator sets |
 //! | `allowance` | A rate |
-//! | `storage` | Each tenant's part of what is stored |
+//! | `storage` | What each tenant has stored |
 //!
 //! Memory and threads are shared out whether or not any limit is set. Rates are counted on each node by itself.
 
@@ -24,7 +24,7 @@ use runfacts_model::{Nanos, Tenant};
 use runfacts_store::control::Control;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::access::tenant_named;
+use crate::access::tenant_in_config;
 use crate::{Caller, Error, Result, Service};
 
 pub(crate) struct Quotas {
@@ -77,7 +77,7 @@ impl Quotas {
             if !own.tenants.is_empty() {
                 return Err(wrong(&"a tenant has no tenants of its own"));
             }
-            let tenant = tenant_named(control, name).map_err(|error| wrong(&error))?;
+            let tenant = tenant_in_config(control, name).map_err(|error| wrong(&error))?;
             by_tenant.insert(tenant, Arc::new(Quota::new(&own.over(config))));
         }
         Ok(Self { config: config.clone(), by_tenant: RwLock::new(by_tenant), measured: Mutex::default() })
@@ -98,7 +98,7 @@ impl Quota {
             records: config.records_per_second.map(|limit| Rate::new(limit.get(), "records")),
             bytes: config.bytes_per_second.map(|limit| Rate::new(limit.0, "bytes")),
             calls: config.calls_per_second.map(|limit| Rate::new(limit.get(), "calls")),
-            storage: config.storage.map(|limit| limit.0),
+            storage: config.stored_records.map(u64::from),
             stored: AtomicU64::new(0),
             in_flight: AtomicUsize::new(0),
             calling: Arc::new(Semaphore::new(CALLS_AT_ONCE)),
@@ -110,7 +110,7 @@ impl Quota {
     pub fn admit(&self, now: Nanos) -> Result<()> {
         if let Some(limit) = self.storage.filter(|limit| self.stored.load(Ordering::Relaxed) >= *limit) {
             return Err(Error::Unavailable(format!(
-                "this tenant is at its limit of {limit} stored bytes; retry once retention or a higher limit makes room"
+                "this tenant is at its limit of {limit} stored records; retry once retention or a higher limit makes room"
             )));
         }
         [&self.records, &self.bytes].into_iter().flatten().try_for_each(|rate| rate.check(now))

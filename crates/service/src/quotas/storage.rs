@@ -1,4 +1,5 @@
-//! Each tenant's part of what is stored. Tenants share files, so it is their part of the spans and events.
+//! What each tenant has stored, in spans and events. Tenants share compressed files, so any figure in bytes would rise
+//! and fall with what the others send.
 
 use std::sync::atomic::Ordering;
 
@@ -10,7 +11,7 @@ use crate::{Result, Service};
 
 const EVERY: Nanos = 5 * SECOND;
 
-/// An erasure changes the parts before it changes the whole.
+/// What is erased leaves the count before it leaves the disk.
 const WHEN_IDLE_EVERY: Nanos = MINUTE;
 
 #[derive(Default)]
@@ -25,7 +26,7 @@ impl Service {
     pub fn measure_storage_if_due(&self) -> Result<()> {
         let (config, now) = (&self.quotas.config, self.now());
         let mut last = self.quotas.measured.lock();
-        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.storage.is_none()) {
+        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.stored_records.is_none()) {
             return Ok(());
         }
         last.next_look = now + EVERY;
@@ -33,11 +34,11 @@ impl Service {
         if bytes == last.bytes && now < last.at + WHEN_IDLE_EVERY {
             return Ok(());
         }
-        let count = |(tenant, _)| Ok((tenant, self.stored_records(tenant)?));
-        let counts = self.control.tenants()?.into_iter().map(count).collect::<Result<Vec<_>>>()?;
-        let all = counts.iter().map(|(_, records)| records).sum::<i128>().max(1);
-        for (tenant, records) in counts {
-            self.quotas.of(tenant).stored.store((i128::from(bytes) * records / all) as u64, Ordering::Relaxed);
+        for (tenant, _) in self.control.tenants()? {
+            let quota = self.quotas.of(tenant);
+            if quota.storage.is_some() {
+                quota.stored.store(self.stored_records(tenant)? as u64, Ordering::Relaxed);
+            }
         }
         (last.at, last.bytes) = (now, bytes);
         Ok(())

@@ -4,6 +4,7 @@ use runfacts_server::routes::{Rule, table};
 use serde_json::{Value, json};
 
 use super::{session, with_key};
+use crate::support::mock::{Mock, TAKEN};
 use crate::support::telemetry::*;
 use crate::support::{Server, eventually};
 
@@ -32,7 +33,7 @@ fn populate(server: &Server, key: &str, mark: &str) {
     post("/api/v1/stops", json!({"task": "1", "reason_code": code}));
     post("/api/v1/keys", json!({"role": "viewer", "name": mark}));
     eventually(|| with_key(server, key, "GET", "/api/v1/alerts", "").text().contains(mark));
-    post("/api/v1/silences", json!({"alert": 1, "reason_code": code}));
+    post("/api/v1/silences", json!({"rule": "tool_loops", "reason_code": code}));
 }
 
 /// Each route that reads, with each id that it might take.
@@ -57,8 +58,12 @@ fn reads() -> Vec<(&'static str, String, String)> {
 
 #[test]
 fn no_route_shows_one_tenant_anything_of_another() {
-    let server = Server::with_config("[alerts]\nevery = '1s'");
+    let (mut server, hook) = (Server::start(), Mock::start(|_| TAKEN));
     let [acme, zeta] = ["acme", "zeta"].map(|tenant| server.create_key(tenant, "admin"));
+    let receiver = format!("{{format = 'slack', url = '{}', tenant = 'zeta'}}", hook.url);
+    std::fs::write(server.path("runfacts.toml"), format!("[alerts]\nevery = '1s'\nreceivers.chat = {receiver}")).unwrap();
+    server.stop();
+    server.start_again();
     populate(&server, &acme, "acme_mark");
     populate(&server, &zeta, "zeta_mark");
     let cookie = session(&server, &zeta);
@@ -79,6 +84,15 @@ fn no_route_shows_one_tenant_anything_of_another() {
         releases alerts alerts/1 silences stops stops/1 runs/1/stop keys audit sql export/spans?purpose=operations&format=csv";
     for door in doors.split_whitespace().map(|door| format!("/api/v1/{door}")).chain(["/metrics".into()]) {
         assert!(showing_its_own.contains(&door), "{door} is not in {showing_its_own:?}");
+    }
+
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_runs", "arguments": {}}});
+    let headers = [JSON, ("accept", "application/json, text/event-stream"), ("authorization", &format!("Bearer {zeta}"))];
+    let by_mcp = server.request("POST", "/mcp", &headers, call.to_string().as_bytes()).text();
+    eventually(|| !hook.received().is_empty());
+    let notices = String::from_utf8(hook.received().into_iter().flat_map(|notice| notice.body).collect()).unwrap();
+    for told in [by_mcp, notices] {
+        assert!(told.contains("zeta_mark") && !told.contains("acme"), "{told}");
     }
 
     let get = |key, path| with_key(&server, key, "GET", path, "").json();

@@ -134,6 +134,10 @@ impl Provider {
     fn add_user_info(&self, claims: &mut Claims, endpoint: &str, access_token: &str) -> Result<()> {
         let reply = self.agent.get(endpoint).header("authorization", format!("Bearer {access_token}")).call();
         let mut reply = reply.map_err(|error| unavailable(&error))?;
+        // Going on without it could give the person a lesser role, or another tenant.
+        if reply.status().is_server_error() || reply.status() == 429 {
+            return Err(unavailable(&ureq::Error::StatusCode(reply.status().as_u16())));
+        }
         let more: Value = reply.body_mut().read_json().unwrap_or_default();
         let more = more.as_object().filter(|_| reply.status().is_success() && more["sub"] == claims.0["sub"]);
         // An address and the word that it is verified must come from one place.

@@ -11,10 +11,7 @@ use super::refusal;
 use crate::support::*;
 
 fn tenants(config: &str) -> (World, Caller, Caller) {
-    tenants_of(World::configured(config))
-}
-
-fn tenants_of(world: World) -> (World, Caller, Caller) {
+    let world = World::configured(config);
     let [loud, quiet] = ["loud", "quiet"].map(|name| world.key(name, Role::Admin));
     (world, loud, quiet)
 }
@@ -91,28 +88,28 @@ fn a_tenants_calls_wait_in_a_queue_of_their_own() {
 
 #[test]
 fn a_tenant_at_its_limit_of_storage_can_read_and_cannot_send() {
-    let (world, loud, quiet) = tenants_of(World::embedded("limits.storage = '20 kB'"));
-    send(&world, loud, 0..5000).unwrap();
-    send(&world, quiet, 0..1).unwrap();
+    let (world, loud, quiet) = tenants("limits.stored_records = 50");
+    send(&world, loud, 0..50).unwrap();
+    send(&world, quiet, 0..48).unwrap();
     world.wait(MINUTE);
     world.service.measure_storage_if_due().unwrap();
-    assert_deferred(send(&world, loud, 0..1), "20000 stored bytes");
+    assert_deferred(send(&world, loud, 0..1), "50 stored records");
     send(&world, quiet, 1..2).unwrap();
     world.service.run(&loud, "r1", |_| ()).unwrap();
 
     let world = world.restart();
-    assert_deferred(send(&world, loud, 0..1), "20000 stored bytes");
-    let world = world.reconfigured("[limits]\nstorage = '20 kB'\ntenants.loud.storage = '1.5GiB'");
+    assert_deferred(send(&world, loud, 0..1), "50 stored records");
+    let world = world.reconfigured("[limits]\nstored_records = 50\ntenants.loud.stored_records = 51");
     send(&world, loud, 0..1).unwrap();
 }
 
 #[test]
 fn a_limit_that_cannot_be_meant_is_refused() {
     let cases = [
-        ("limits.storage = 20", "a size in quotes"),
-        ("limits.storage = '20 G'", "a size in quotes"),
+        ("limits.bytes_per_second = 20", "a size in quotes"),
+        ("limits.bytes_per_second = '20 G'", "a size in quotes"),
         ("limits.records_per_second = 0", "nonzero"),
-        ("limits.tenants.a.tenants.b.storage = '1 GB'", "no tenants of its own"),
+        ("limits.tenants.a.tenants.b.bytes_per_second = '1 GB'", "no tenants of its own"),
     ];
     for (config, expected) in cases {
         assert!(refusal(config).contains(expected), "{}", refusal(config));
