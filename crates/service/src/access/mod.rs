@@ -14,8 +14,8 @@ mod sessions;
 
 pub use keys::KeyState;
 pub(crate) use keys::Keys;
-pub(crate) use manage::{tenant_in_config, tenant_named};
 pub use manage::{IssuedKey, KeyFacts, KeyList, Keychain, NewKey, Rotation, create_key};
+pub(crate) use manage::{tenant_in_config, tenant_named};
 pub use oidc::{CALLBACK, Callback};
 use runfacts_model::vocabulary::{Reporter, Role};
 use runfacts_model::{Sender, Tenant, Text};

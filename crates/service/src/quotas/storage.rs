@@ -26,7 +26,8 @@ impl Service {
     pub fn measure_storage_if_due(&self) -> Result<()> {
         let (config, now) = (&self.quotas.config, self.now());
         let mut last = self.quotas.measured.lock();
-        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.stored_records.is_none()) {
+        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.stored_records.is_none())
+        {
             return Ok(());
         }
         last.next_look = now + EVERY;

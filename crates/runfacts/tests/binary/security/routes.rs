@@ -16,7 +16,6 @@ const PUBLIC: &[&str] = &[
     "/readyz",
     "/api/v1/openapi.json",
     "/assets/",
-    "/favicon.ico",
     "/sign-in",
     "/sign-in/oidc",
     "/sign-in/callback",

@@ -61,7 +61,8 @@ fn no_route_shows_one_tenant_anything_of_another() {
     let (mut server, hook) = (Server::start(), Mock::start(|_| TAKEN));
     let [acme, zeta] = ["acme", "zeta"].map(|tenant| server.create_key(tenant, "admin"));
     let receiver = format!("{{format = 'slack', url = '{}', tenant = 'zeta'}}", hook.url);
-    std::fs::write(server.path("runfacts.toml"), format!("[alerts]\nevery = '1s'\nreceivers.chat = {receiver}")).unwrap();
+    std::fs::write(server.path("runfacts.toml"), format!("[alerts]\nevery = '1s'\nreceivers.chat = {receiver}"))
+        .unwrap();
     server.stop();
     server.start_again();
     populate(&server, &acme, "acme_mark");
@@ -82,12 +83,16 @@ fn no_route_shows_one_tenant_anything_of_another() {
     // A door that shows nothing at all would prove nothing.
     let doors = "runs runs/1 tasks/1 conversations/1 actions actions/1 receipts/unmatched stats/models stats/tools \
         releases alerts alerts/1 silences stops stops/1 runs/1/stop keys audit sql export/spans?purpose=operations&format=csv";
-    for door in doors.split_whitespace().map(|door| format!("/api/v1/{door}")).chain(["/metrics".into()]) {
+    let outside =
+        ["/metrics", "/", "/runs", "/runs/1", "/tasks/1", "/actions/1", "/alerts/1", "/stops"].map(String::from);
+    for door in doors.split_whitespace().map(|door| format!("/api/v1/{door}")).chain(outside) {
         assert!(showing_its_own.contains(&door), "{door} is not in {showing_its_own:?}");
     }
 
-    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_runs", "arguments": {}}});
-    let headers = [JSON, ("accept", "application/json, text/event-stream"), ("authorization", &format!("Bearer {zeta}"))];
+    let call =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_runs", "arguments": {}}});
+    let headers =
+        [JSON, ("accept", "application/json, text/event-stream"), ("authorization", &format!("Bearer {zeta}"))];
     let by_mcp = server.request("POST", "/mcp", &headers, call.to_string().as_bytes()).text();
     eventually(|| !hook.received().is_empty());
     let notices = String::from_utf8(hook.received().into_iter().flat_map(|notice| notice.body).collect()).unwrap();

@@ -3,7 +3,6 @@
 use maud::{Markup, html};
 use runfacts_service::Result;
 use runfacts_service::access::Permission::{Evidence, Respond};
-use runfacts_service::links::To;
 use runfacts_wording::codes::status_tone;
 use runfacts_wording::{Answer, Tone, listed, units};
 use serde_json::Value;
@@ -52,8 +51,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
         @if !actions.is_empty() { (ui::card("Actions", every_action, lists::actions(visit, "Actions", actions))) }
         @if !milestones.is_empty() { (ui::card("Milestones", "", sequence)) }
     };
+    let in_tracker = task.items("links").iter().find(|link| link["to"] == "task").map(|link| link.text("url"));
     let lead = html! {
-        span { "Task " (ui::outside_id(&id, visit.service.link(&visit.caller, To::Task, None, &id))) }
+        span { "Task " (ui::outside_id(&id, in_tracker)) }
         (ui::time(&start))
         @if let Some(id) = runs.iter().find_map(|run| run["conversation_id"].as_str()) {
             span { "Conversation " (ui::linked_id(id, &address::of("/conversations", id))) }
