@@ -11,7 +11,7 @@ import { chromium } from "playwright-core";
 
 const RUNFACTS = process.env.RUNFACTS ?? assert.fail("set RUNFACTS to the path of the runfacts binary");
 const ADDRESSES = ["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"];
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 60_000;
 
 export async function eventually(check) {
   for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100)) {
@@ -32,7 +32,11 @@ async function start(args, isReady) {
   server.url = server.output.match(/http:\/\/127\.0\.0\.1:\d+/)[0];
   server.call = async (path, body, key) => {
     const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
-    const reply = await fetch(server.url + path, { method: body ? "POST" : "GET", body: JSON.stringify(body), headers });
+    const reply = await fetch(server.url + path, {
+      method: body ? "POST" : "GET",
+      body: JSON.stringify(body),
+      headers,
+    });
     assert.ok(reply.ok, `${path}: ${await reply.clone().text()}`);
     return reply.json();
   };
@@ -56,7 +60,8 @@ export async function serve(t, config = "") {
   writeFileSync(join(folder, "config.toml"), config);
   const data = ["--data", join(folder, "data")];
   const server = await start(["serve", ...data, "--config", join(folder, "config.toml")], /OTLP\/gRPC/);
-  server.key = (role) => `${execFileSync(RUNFACTS, ["key", "create", ...data, "--tenant", "default", "--role", role], { stdio: "pipe" })}`.trim();
+  server.key = (role) =>
+    `${execFileSync(RUNFACTS, ["key", "create", ...data, "--tenant", "default", "--role", role], { stdio: "pipe" })}`.trim();
   t.after(async () => {
     await server.stop();
     rmSync(folder, { recursive: true });
@@ -103,7 +108,8 @@ export async function visit(browser, server, steps, { refusals = 0, ...options }
 export async function shows(locator, ...parts) {
   await eventually(async () => {
     const text = (await locator.innerText()).replace(/\s+/g, " ");
-    for (const part of parts) assert.ok(part.test?.(text) ?? text.includes(part), `no ${part} in: ${text.slice(0, 2000)}`);
+    for (const part of parts)
+      assert.ok(part.test?.(text) ?? text.includes(part), `no ${part} in: ${text.slice(0, 2000)}`);
   });
 }
 

@@ -130,7 +130,7 @@ pub fn serve(
         tracing::info!("runfacts {} keeps its data in {place}; {mode}", env!("CARGO_PKG_VERSION"));
         let (address, mut ended) = (ports.http.local_addr()?, Ok(()));
         let (http, grpc) = (url(&ports.tls, address), ports.grpc.local_addr()?);
-        tracing::info!("OTLP/HTTP and the API are at {http}, and OTLP/gRPC at {grpc}");
+        tracing::info!("The pages, the API and OTLP/HTTP are at {http}, and OTLP/gRPC at {grpc}");
         let until = async { ended = meanwhile(service.clone(), address, stop).await };
         runfacts_server::serve(service.clone(), ports, until).await;
         ended

@@ -127,14 +127,18 @@ pub fn framed(visit: &Visit, page: Page) -> Response {
                 .row.tight {
                     button.quiet #zone type="button" title="Switch between local time and UTC" { "UTC" }
                     button.quiet #theme type="button" title="Switch between light and dark" { (Icon::Theme) }
-                    button.quiet.roomy type="button" popovertarget="keys" title="Keyboard shortcuts" { (Icon::Keyboard) }
+                    button.quiet.roomy type="button" popovertarget="keys" title="Keyboard shortcuts" {
+                        (Icon::Keyboard)
+                    }
                     @if !visit.caller.is_local() {
                         form method="post" action="/sign-out" { button.quiet { "Sign out" } }
                     }
                 }
                 #keys.dialog popover role="dialog" aria-label="Keyboard shortcuts" {
                     h2 { "Keyboard shortcuts" }
-                    dl.facts { @for (keys, what) in KEYS { dt { @for key in *keys { kbd { (key) } " " } } dd { (what) } } }
+                    dl.facts {
+                        @for (keys, what) in KEYS { dt { @for key in *keys { kbd { (key) } " " } } dd { (what) } }
+                    }
                 }
             }
             main #main {

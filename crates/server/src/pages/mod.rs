@@ -19,6 +19,7 @@ pub(crate) mod ui;
 mod views;
 mod visit;
 
+pub(crate) use self::visit::refusal;
 use crate::routes::Route;
 
 pub fn routes() -> Vec<Route> {

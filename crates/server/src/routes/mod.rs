@@ -23,7 +23,8 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::header::ACCEPT;
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use runfacts_service::{Error, Service};
@@ -88,10 +89,12 @@ pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
     table().into_iter().fold(Router::new(), add).fallback(not_found).method_not_allowed_fallback(wrong_method)
 }
 
-async fn not_found(_: Call) -> Failure {
-    Failure(Error::NotFound(
-        "there is no such route. OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1".into(),
-    ))
+async fn not_found(_: Call, headers: HeaderMap) -> Response {
+    if headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html")) {
+        return crate::pages::refusal(&Error::NotFound("there is no such page".into()));
+    }
+    let why = "there is no such route. OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1";
+    Failure(Error::NotFound(why.into())).into_response()
 }
 
 async fn wrong_method() -> Response {

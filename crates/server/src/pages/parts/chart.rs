@@ -151,7 +151,8 @@ impl Chart<'_> {
         let list = self.list.with("from", time::format(from)).with("to", time::format(to));
         html! {
             rect.period x=(percent(period as f64 * width)) width=(percent(width)) height="100%" data-tip=(tip)
-                data-from=(from / MILLISECOND) data-to=(to / MILLISECOND) data-href=[(!tip.is_empty()).then_some(&list)] {}
+                data-from=(from / MILLISECOND) data-to=(to / MILLISECOND)
+                data-href=[(!tip.is_empty()).then_some(&list)] {}
         }
     }
 
@@ -172,7 +173,9 @@ impl Chart<'_> {
                     circle cx=(x) cy="-3" r="3.5" data-from=(nanos(&release["time"]) / MILLISECOND)
                         data-tip={ "Release of\t" (owner) "\n" (release.text("component")) "\t" (change) } {}
                     @if has_room {
-                        text x=(x) y="-11" text-anchor="middle" { (release.text("version").chars().take(8).collect::<String>()) }
+                        text x=(x) y="-11" text-anchor="middle" {
+                            (release.text("version").chars().take(8).collect::<String>())
+                        }
                     }
                 }
             }
@@ -191,7 +194,11 @@ impl Render for Chart<'_> {
                 svg.plot role="img" aria-label={ (self.title) ", over time" } data-zoom
                     data-from=(self.start / MILLISECOND) data-to=(self.start_of(self.periods()) / MILLISECOND) {
                     (self.axes(top))
-                    @if self.is_stacked { (self.bars(top)) } @else { @for series in &self.series { (self.line(series, top)) } }
+                    @if self.is_stacked {
+                        (self.bars(top))
+                    } @else {
+                        @for series in &self.series { (self.line(series, top)) }
+                    }
                     @for period in 0..self.periods() { (self.period(period)) }
                     (self.release_marks())
                 }

@@ -62,6 +62,8 @@ pub fn line(start: &str, event: &Value, known: &[&str]) -> Markup {
     let ((headline, said), tone) = (headline(event), tone(event));
     let known = [KNOWN, known, &[said, "from"]].concat();
     let fields = news(event, &known).filter(|(name, _)| !name.starts_with("budget"));
-    let body = html! { .row.tight { strong { (headline) } @for (name, value) in fields { (ui::tag(&name.replace('_', " "), &value)) } } };
+    let body = html! {
+        .row.tight { strong { (headline) } @for (name, value) in fields { (ui::tag(&name.replace('_', " "), &value)) } }
+    };
     item(start, &event.text("time"), tone, Icon::of(tone), body)
 }

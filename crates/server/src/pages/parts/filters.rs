@@ -84,7 +84,9 @@ pub fn suggestions(id: &str, items: Items) -> Markup {
                 @match filter.class {
                     Class::Word(words) => @for word in words { option value={ (filter.name) "=" (word) } {} },
                     Class::Flag => @for word in ["true", "false"] { option value={ (filter.name) "=" (word) } {} },
-                    Class::Count | Class::Number => option value={ (filter.name) "=" } { "a range, such as 2..5 or 2.." },
+                    Class::Count | Class::Number => option value={ (filter.name) "=" } {
+                        "a range, such as 2..5 or 2.."
+                    },
                     _ => option value={ (filter.name) "=" } {},
                 }
             }

@@ -43,7 +43,11 @@ pub fn runs(name: &str, runs: &[Value]) -> Markup {
                     a.primary id=(row_id(name, &id)) href=(address::of("/runs", &id)) { (goal) }
                     " " span.muted.nowrap.spare { (Vec::from_iter(agent.into_iter().flatten()).join(" ")) }
                 }
-                td { span data-tip=[run.get_text("reason_code").or(run.get_text("error_type"))] { (findings::status(run)) } }
+                td {
+                    span data-tip=[run.get_text("reason_code").or(run.get_text("error_type"))] {
+                        (findings::status(run))
+                    }
+                }
                 td { (findings::badges(run)) }
                 td { (effects(run)) }
                 td.figure { .gauge { (ui::meter(took / longest, Tone::Faint)) (units::duration(took)) } }
@@ -120,7 +124,11 @@ pub fn receipts(visit: &Visit, name: &str, receipts: &[Value]) -> Markup {
                         None => (ui::capitalised(&why_unmatched(receipt))),
                     }
                 }
-                td { @if key.is_some() && visit.may(Respond) { (requests::assign(&row_id(name, &at.to_string()), receipt)) } }
+                td {
+                    @if key.is_some() && visit.may(Respond) {
+                        (requests::assign(&row_id(name, &at.to_string()), receipt))
+                    }
+                }
             }
         }
     };

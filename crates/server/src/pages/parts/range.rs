@@ -78,7 +78,7 @@ impl Range {
             }
         };
         html! {
-            @if self.hides_runs { a href=(others.with("from", ALL)) { "Show earlier runs too" } }
+            @if self.hides_runs { a.chip href=(others.with("from", ALL)) { "Show earlier runs too" } }
             (ui::switch("Time range", presets))
             (form::dialog("range", button, "Time range", fields))
         }

@@ -22,11 +22,15 @@ const LENGTHS: [(&str, &str); 5] =
 /// `place` must be unique on the page.
 pub fn settle(place: &str, action: &Value) -> Markup {
     let body = html! {
-        form.stack method="post" data-lags data-api=(address::of("/api/v1/actions", &action.text("action_id")).below("settle")) {
+        form.stack method="post" data-lags
+            data-api=(address::of("/api/v1/actions", &action.text("action_id")).below("settle")) {
             dl.facts {
                 (ui::fact("Amount", amount(action).unwrap_or_default()))
                 (ui::fact("System", action.text("system")))
-                (ui::fact("Idempotency key", html! { @for key in action.texts("idempotency_keys").take(5) { (ui::id(key)) } }))
+                (ui::fact(
+                    "Idempotency key",
+                    html! { @for key in action.texts("idempotency_keys").take(5) { (ui::id(key)) } },
+                ))
             }
             fieldset.stack.tight {
                 legend { "What does the provider say?" }
@@ -37,7 +41,11 @@ pub fn settle(place: &str, action: &Value) -> Markup {
                     }
                 }
             }
-            (form::field("Transaction id", "The provider's own record, if there is one.", form::text("transaction_id", None, "")))
+            (form::field(
+                "Transaction id",
+                "The provider's own record, if there is one.",
+                form::text("transaction_id", None, ""),
+            ))
             (form::field("Reason code", "", form::code("reason_code", "CHECKED_WITH_PROVIDER")))
             (form::submit("Record"))
         }
@@ -65,8 +73,16 @@ pub fn label(run: &str, action: Option<&str>) -> Markup {
     let incidents = [""].iter().chain(Incident::WORDS).map(|word| (*word, ui::title(word)));
     let fields = html! {
         input type="hidden" name="action_id" value=[action];
-        (form::field("What it was", "A labelled run no longer asks for attention.", form::select("incident", None, incidents)))
-        (form::field("Root cause", "A code of your own. Free text is never stored.", form::code("root_cause", "STALE_INDEX")))
+        (form::field(
+            "What it was",
+            "A labelled run no longer asks for attention.",
+            form::select("incident", None, incidents),
+        ))
+        (form::field(
+            "Root cause",
+            "A code of your own. Free text is never stored.",
+            form::code("root_cause", "STALE_INDEX"),
+        ))
     };
     let body = form::api(address::of("/runs", run).below("labels"), "Add the label", fields);
     form::dialog(

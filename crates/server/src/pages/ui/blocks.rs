@@ -70,7 +70,9 @@ pub fn tabs<'a>(here: &str, tabs: impl IntoIterator<Item = (&'a str, Address)>) 
 pub fn switch(name: &str, choices: impl IntoIterator<Item = (impl Render, impl Render, bool)>) -> Markup {
     html! {
         .switch role="group" aria-label=(name) {
-            @for (label, address, is_on) in choices { a href=(address) aria-current=[is_on.then_some("true")] { (label) } }
+            @for (label, address, is_on) in choices {
+                a href=(address) aria-current=[is_on.then_some("true")] { (label) }
+            }
         }
     }
 }
@@ -82,7 +84,9 @@ pub fn pager(here: &Address, next: Option<&str>) -> Markup {
         @if !is_first || next.is_some() {
             footer.row {
                 @if !is_first { a.button href=(here.without(&["cursor"])) { "Newest" } }
-                @if let Some(next) = next { a.button href=(here.with("cursor", next)) rel="next" { "Older" (Icon::Right) } }
+                @if let Some(next) = next {
+                    a.button href=(here.with("cursor", next)) rel="next" { "Older" (Icon::Right) }
+                }
             }
         }
     }

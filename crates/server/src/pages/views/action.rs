@@ -36,7 +36,11 @@ pub fn show(visit: &Visit) -> Result<Page> {
     let body = html! {
         (findings::notices(&action))
         @if action.is("blocked") {
-            (ui::notice(Tone::Guarded, "Blocked: the control worked.", "It was denied and never ran, so nothing changed."))
+            (ui::notice(
+                Tone::Guarded,
+                "Blocked: the control worked.",
+                "It was denied and never ran, so nothing changed.",
+            ))
         }
         .card.large { (steps::five(visit, &action, &start)) }
         @if !all.is_empty() { (ui::card("Events", "As they were reported", sequence)) }

@@ -1,7 +1,7 @@
 //! How to connect each framework, from the manual's own page. A server with no runs opens on it.
 
 use maud::{Markup, html};
-use runfacts_service::{Result, Service};
+use runfacts_service::Result;
 use runfacts_wording::{Answer, Tone, units};
 
 use crate::pages::layout::Page;
@@ -12,6 +12,9 @@ const MANUAL: &str = include_str!("../../../../../docs/frameworks.md");
 
 /// The manual's examples send to this.
 const DEFAULT_ORIGIN: &str = "http://127.0.0.1:4318";
+
+/// The parameter that chooses one.
+pub const FRAMEWORK: &str = "with";
 
 struct Framework {
     language: &'static str,
@@ -57,7 +60,8 @@ pub fn welcome(visit: &Visit) -> Result<Page> {
             @if let Some(problem) = health.get_text("last_problem") {
                 (ui::notice(Tone::Warning, "Telemetry arrives, and some is refused.", ui::sentence(&problem)))
             } @else if health.count("accepted") > 0.0 {
-                (ui::notice(Tone::Warning, &format!("{} arrived, and no run so far.", units::plural(health.count("accepted"), "record")),
+                @let records = units::plural(health.count("accepted"), "record");
+                (ui::notice(Tone::Warning, &format!("{records} arrived, and no run so far."),
                     "A trace is a run once it has an agent, a model call, a tool call or an event in it."))
             } @else {
                 .card.padded.row {
@@ -77,10 +81,10 @@ fn lead() -> Markup {
 
 fn guide(visit: &Visit) -> Markup {
     let all = frameworks();
-    let chosen = all.iter().find(|one| visit.address.get("with") == Some(&one.slug())).unwrap_or(&all[0]);
+    let chosen = all.iter().find(|one| visit.address.get(FRAMEWORK) == Some(&one.slug())).unwrap_or(&all[0]);
     let mut settings =
         format!("export OTEL_EXPORTER_OTLP_ENDPOINT={DEFAULT_ORIGIN}\nexport OTEL_SERVICE_NAME=my-agent");
-    if !Service::is_local(&visit.service) {
+    if !visit.caller.is_local() {
         settings += "\nexport OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20YOUR_INGEST_KEY\"";
     }
     let steps = html! {
@@ -96,7 +100,8 @@ fn guide(visit: &Visit) -> Markup {
                 @for language in all.chunk_by(|a, b| a.language == b.language) {
                     h2 { (language[0].language) }
                     @for one in language {
-                        a href=(visit.address.with("with", one.slug())) aria-current=[std::ptr::eq(one, chosen).then_some("page")] {
+                        a href=(visit.address.with(FRAMEWORK, one.slug()))
+                            aria-current=[std::ptr::eq(one, chosen).then_some("page")] {
                             (one.name)
                         }
                     }
@@ -121,7 +126,9 @@ fn markdown(text: &str) -> Markup {
                 @for block in part.split("\n\n").map(str::trim).filter(|block| !block.is_empty()) {
                     @if block.starts_with('|') {
                         (ui::table("Packages", &cells(block.lines().next().unwrap_or_default()), html! {
-                            @for row in block.lines().skip(2) { tr { @for cell in cells(row) { td { (ui::prose(&cell)) } } } }
+                            @for row in block.lines().skip(2) {
+                                tr { @for cell in cells(row) { td { (ui::prose(&cell)) } } }
+                            }
                         }))
                     } @else {
                         p.muted { (ui::prose(&unlinked(block))) }

@@ -36,7 +36,11 @@ fn list(visit: &Visit, asked: &Address, nothing: Markup) -> Result<Markup> {
     filters::or_mistake(visit.ask(Service::actions, asked.params()).map(|found| {
         html! {
             .card {
-                @if found.items("actions").is_empty() { (nothing) } @else { (lists::actions(visit, "Actions", found.items("actions"))) }
+                @if found.items("actions").is_empty() {
+                    (nothing)
+                } @else {
+                    (lists::actions(visit, "Actions", found.items("actions")))
+                }
                 (ui::pager(&visit.address, found["next"].as_str()))
             }
         }

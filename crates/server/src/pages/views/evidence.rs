@@ -31,7 +31,11 @@ pub fn log(visit: &Visit) -> Result<Page> {
     };
     let packets = html! {
         @if found.items("actions").is_empty() {
-            (ui::empty(Icon::Seal, "Nothing is sealed so far", "Each write, send, purchase and delete gets a packet, also if it was denied."))
+            (ui::empty(
+                Icon::Seal,
+                "Nothing is sealed so far",
+                "Each write, send, purchase and delete gets a packet, also if it was denied.",
+            ))
         } @else {
             .reflow { (ui::table("Packets", &["Time", "Tool", "#Amount", "Effect", "Findings", "Action"], rows)) }
         }
@@ -45,7 +49,9 @@ pub fn log(visit: &Visit) -> Result<Page> {
                 (ui::fact("Public key", ui::id(&keys.text("key"))))
             }
             p.muted { "Keep a checkpoint outside this server. A later audit then shows that the log has only grown." }
-            .row { a.button href="/api/v1/evidence/checkpoint" download="checkpoint.json" { (Icon::Download) "Checkpoint" } }
+            .row {
+                a.button href="/api/v1/evidence/checkpoint" download="checkpoint.json" { (Icon::Download) "Checkpoint" }
+            }
         }
     };
     let body = html! { .split { (ui::card("Packets", "Newest first", packets)) (ui::card("The log", "", head)) } };
@@ -83,30 +89,48 @@ fn verified_packet(visit: &Visit, verified: &Value, key: &str) -> Markup {
     let history = html! {
         .menu {
             @for (at, entry) in entries.iter().enumerate().rev() {
-                a href=(visit.address.with("entry", entry.text("index"))) aria-current=[(at == chosen).then_some("true")] {
+                a href=(visit.address.with("entry", entry.text("index")))
+                    aria-current=[(at == chosen).then_some("true")] {
                     "Entry " (entry.text("index")) ", " (ui::time(&entry.text("sealed")))
-                    span.sub { (before(at).map_or("The first".into(), |before| changed_parts(before, &entry["packet"]))) }
+                    span.sub {
+                        (before(at).map_or("The first".into(), |before| changed_parts(before, &entry["packet"])))
+                    }
                 }
             }
         }
     };
     let offline = html! {
         .padded.stack.tight.wraps {
-            p.muted { "This check ran on the server, with its own key. To trust neither, verify the bundle with a key that you kept." }
+            p.muted {
+                "This check ran on the server, with its own key. "
+                "To trust neither, verify the bundle with a key that you kept."
+            }
             (ui::code(&format!("runfacts evidence verify evidence.json --key {key}")))
         }
     };
     let matching = html! {
-        form.padded.stack.tight method="post" data-show="matches" data-api=(address::of("/api/v1/actions", &visit.id).below("evidence").below("match")) {
-            (form::field("The request's SHA-256", "Says whether it is the request that was proposed and ran.", html! { input name="digest" required autocomplete="off"; }))
+        form.padded.stack.tight method="post" data-show="matches"
+            data-api=(address::of("/api/v1/actions", &visit.id).below("evidence").below("match")) {
+            (form::field(
+                "The request's SHA-256",
+                "Says whether it is the request that was proposed and ran.",
+                html! { input name="digest" required autocomplete="off"; },
+            ))
             (form::submit("Does it match?"))
         }
     };
     html! {
         (ui::notice(Tone::Good, "Verified.", proof))
         .split {
-            (ui::card(&format!("Entry {}", entries[chosen].text("index")), "Each field with its origin", fields(&entries[chosen]["packet"], before(chosen))))
-            .stack { (ui::card("History", "", history)) (ui::card("Verify it offline", "", offline)) (ui::card("Match a request", "", matching)) }
+            (ui::card(
+                &format!("Entry {}", entries[chosen].text("index")),
+                "Each field with its origin",
+                fields(&entries[chosen]["packet"], before(chosen)),
+            ))
+            .stack {
+                (ui::card("History", "", history)) (ui::card("Verify it offline", "", offline))
+                (ui::card("Match a request", "", matching))
+            }
         }
     }
 }
@@ -147,7 +171,11 @@ fn fields(packet: &Value, before: Option<&Value>) -> Markup {
             @let before = before.map(|before| &before[name.as_str()]);
             @if let Some(items) = part.as_array() {
                 @for (at, item) in items.iter().enumerate() {
-                    (section(format!("{}, {} of {}", ui::title(name), at + 1, items.len()), item, before.map(|before| &before[at])))
+                    (section(
+                        format!("{}, {} of {}", ui::title(name), at + 1, items.len()),
+                        item,
+                        before.map(|before| &before[at]),
+                    ))
                 }
             } @else {
                 (section(ui::title(name), part, before))

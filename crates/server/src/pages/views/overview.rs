@@ -21,7 +21,7 @@ pub fn show(visit: &Visit) -> Result<Page> {
         return connect::welcome(visit);
     }
     let range = Range::of(visit)?;
-    let asked = range.asking(&[]);
+    let asked = range.asking(&[connect::FRAMEWORK]);
     let (overview, health) = visit.both(
         |visit| visit.ask(Service::overview, asked.params()),
         |visit| visit.get(|service, caller| service.health(caller)),
@@ -67,10 +67,20 @@ fn tiles(overview: &Value) -> Markup {
     html! {
         .tiles {
             @for concern in overview.items("concerns") {
-                @let list = if concern["name"] == "unknown_effects" { address::at("/effects") } else { range::listing(&concern.text("list")) };
+                @let list = if concern["name"] == "unknown_effects" {
+                    address::at("/effects")
+                } else {
+                    range::listing(&concern.text("list"))
+                };
                 (tile(&concern.text("name"), &concern.text("title"), concern.count("count"), tone(concern), list))
             }
-            (tile("Firing alerts", "Rules and objectives that are in trouble", firing, Tone::Bad, address::at("/alerts")))
+            (tile(
+                "Firing alerts",
+                "Rules and objectives that are in trouble",
+                firing,
+                Tone::Bad,
+                address::at("/alerts"),
+            ))
         }
     }
 }
@@ -108,7 +118,11 @@ fn concerns(overview: &Value) -> Markup {
     let body = match items.is_empty() {
         true => ui::empty(Icon::Check, "Nothing needs attention", "No control failed, and no effect is in doubt."),
         false => {
-            html! { .reflow.headless data-precision="minute" { (ui::table("Needs attention", &["What", "Why", "#When"], rows)) } }
+            html! {
+                .reflow.headless data-precision="minute" {
+                    (ui::table("Needs attention", &["What", "Why", "#When"], rows))
+                }
+            }
         }
     };
     ui::card("Needs attention", "Until it is settled or labelled", body)
@@ -131,7 +145,11 @@ fn firing(firing: &[Value]) -> Markup {
             html! { a href="/alerts/rules" { "See the rules that are on" } },
         ),
         false => {
-            html! { .reflow.headless data-precision="minute" { (ui::table("Firing alerts", &["Alert", "Cohort", "#Since"], rows)) } }
+            html! {
+                .reflow.headless data-precision="minute" {
+                    (ui::table("Firing alerts", &["Alert", "Cohort", "#Since"], rows))
+                }
+            }
         }
     };
     let all = html! { a href="/alerts" { @if firing.len() > ROWS { "All " (firing.len()) } @else { "All alerts" } } };

@@ -49,7 +49,10 @@ fn results(visit: &Visit, range: &Range) -> Result<Markup> {
         .both(|visit| visit.ask(Service::runs, asked.params()), |visit| visit.ask(Service::trend, all.params()))?;
     if page.items("runs").is_empty() {
         let wider = html! {
-            "Remove a filter, or " a href=(visit.address.without(&["to", "cursor"]).with("from", "all")) { "look at all time" } "."
+            "Remove a filter, or " a href=(visit.address.without(&["to", "cursor"]).with("from", "all")) {
+                "look at all time"
+            }
+            "."
         };
         return Ok(html! { .card { (ui::empty(Icon::Runs, "No run matches", wider)) } });
     }

@@ -25,7 +25,13 @@ pub fn show(visit: &Visit) -> Result<Response> {
     }
     let body = html! {
         @if found.items("matches").is_empty() {
-            .card { (ui::empty(Icon::Search, if found.is_null() { "Search by any id" } else { "Nothing has this id" }, WHAT)) }
+            .card {
+                (ui::empty(
+                    Icon::Search,
+                    if found.is_null() { "Search by any id" } else { "Nothing has this id" },
+                    WHAT,
+                ))
+            }
         }
         @for (at, one) in found.items("matches").iter().enumerate() { (matched(visit, at, one)) }
     };

@@ -31,13 +31,22 @@ pub fn show(visit: &Visit) -> Result<Page> {
     let result = match sql {
         Some(sql) => filters::or_mistake(result(visit, sql))?,
         None => {
-            html! { .card { (ui::empty(Icon::Database, "Run the query, or pick an example", "A query only reads, and sees only your tenant.")) } }
+            html! {
+                .card {
+                    (ui::empty(
+                        Icon::Database,
+                        "Run the query, or pick an example",
+                        "A query only reads, and sees only your tenant.",
+                    ))
+                }
+            }
         }
     };
     let menu = html! {
         .menu {
             @for example in examples {
-                a href=(address::at("/sql").with("sql", example.text("sql"))) aria-current=[(example["sql"].as_str().map(str::trim) == sql).then_some("true")] {
+                a href=(address::at("/sql").with("sql", example.text("sql")))
+                    aria-current=[(example["sql"].as_str().map(str::trim) == sql).then_some("true")] {
                     (example.text("about"))
                 }
             }
@@ -47,7 +56,10 @@ pub fn show(visit: &Visit) -> Result<Page> {
         .split {
             .stack {
                 form.card.padded.stack action="/sql" {
-                    textarea name="sql" rows=(written.lines().count().clamp(6, 24) + 1) required spellcheck="false" aria-label="The query" { (written) }
+                    textarea name="sql" rows=(written.lines().count().clamp(6, 24) + 1) required spellcheck="false"
+                        aria-label="The query" {
+                        (written)
+                    }
                     .row { button.main { (Icon::Play) "Run" } kbd.roomy { "Ctrl Enter" } }
                 }
                 (result)
@@ -74,12 +86,18 @@ fn result(visit: &Visit, sql: &str) -> Result<Markup> {
                 thead { tr { @for (at, name) in columns.iter().enumerate() { th.figure[is_figure(at)] { (name) } } } }
                 tbody {
                     @for row in rows.iter().take(ROWS) {
-                        tr { @for (at, name) in columns.iter().enumerate() { td.nowrap.figure[row[at].is_number()] { (cell(name, &row[at])) } } }
+                        tr {
+                            @for (at, name) in columns.iter().enumerate() {
+                                td.nowrap.figure[row[at].is_number()] { (cell(name, &row[at])) }
+                            }
+                        }
                     }
                 }
             }
         }
-        @if rows.len() > ROWS { footer { "The first " (ROWS) " are shown. " code { "runfacts sql" } " gives them all, also as CSV." } }
+        @if rows.len() > ROWS {
+            footer { "The first " (ROWS) " are shown. " code { "runfacts sql" } " gives them all, also as CSV." }
+        }
     };
     Ok(ui::card(&units::plural(rows.len() as f64, "row"), "", body))
 }
@@ -91,7 +109,10 @@ fn tables(tables: &[Value]) -> Markup {
                 summary { code { (table.text("name")) } span.sub { (ui::prose(&table.text("about"))) } }
                 ul {
                     @for column in table.items("columns") {
-                        li { code { (column.text("name")) } " " span.count { (column.text("type")) } span.sub { (ui::prose(&column.text("about"))) } }
+                        li {
+                            code { (column.text("name")) }
+                            " " span.count { (column.text("type")) } span.sub { (ui::prose(&column.text("about"))) }
+                        }
                     }
                 }
             }

@@ -47,7 +47,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
     let body = html! {
         (figures(&task))
         (timeline::card(last(&lanes), milestones))
-        @if lanes.len() > ROWS { a href=(range::listing("/runs").with("task_id", &id)) { "Only the last runs are drawn. List them all" } }
+        @if lanes.len() > ROWS {
+            a href=(range::listing("/runs").with("task_id", &id)) { "Only the last runs are drawn. List them all" }
+        }
         @if !actions.is_empty() { (ui::card("Actions", every_action, lists::actions(visit, "Actions", actions))) }
         @if !milestones.is_empty() { (ui::card("Milestones", "", sequence)) }
     };
@@ -61,7 +63,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
     };
     let tools = html! {
         @if visit.may(Evidence) && actions.iter().any(|action| action.is("consequential")) {
-            a.button href=(address::at("/api/v1/evidence").with("task_id", &id)) download="evidence.json" { (Icon::Download) "Evidence" }
+            a.button href=(address::at("/api/v1/evidence").with("task_id", &id)) download="evidence.json" {
+                (Icon::Download) "Evidence"
+            }
         }
         @if visit.may(Respond) && !task.is("succeeded") {
             (requests::stop("Stop", "Ask this task to stop", html! { input type="hidden" name="task" value=(id); }))
@@ -82,8 +86,16 @@ fn figures(task: &Value) -> Markup {
         dl.card.stats {
             (ui::stat("Latest run", ui::marked(&status_tone(&status).says(ui::title(&status))), ""))
             (ui::stat("Outcome", task.get_text("outcome").map_or("–".into(), |outcome| ui::title(&outcome)), ""))
-            (ui::stat("Attempts", runs.len(), if children > 0.0 { format!("and {}", units::plural(children, "child run")) } else { String::new() }))
-            (ui::stat("From start to end", units::duration(whole), format!("{} of it running", units::duration(working))))
+            (ui::stat(
+                "Attempts",
+                runs.len(),
+                if children > 0.0 { format!("and {}", units::plural(children, "child run")) } else { String::new() },
+            ))
+            (ui::stat(
+                "From start to end",
+                units::duration(whole),
+                format!("{} of it running", units::duration(working)),
+            ))
             (ui::stat("Cost", task.number("cost_usd").map_or("–".into(), units::dollars), "of all the attempts"))
         }
     }
@@ -102,7 +114,11 @@ pub fn conversation(visit: &Visit) -> Result<Page> {
             @let id = task.text("task_id");
             tr {
                 td.muted { (ui::time(&task.text("start"))) }
-                td { a.primary href=(address::of("/tasks", &id)) { (task.get_text("task_type").unwrap_or("Task".into())) } }
+                td {
+                    a.primary href=(address::of("/tasks", &id)) {
+                        (task.get_text("task_type").unwrap_or("Task".into()))
+                    }
+                }
                 td { (success(task)) }
                 td { (findings::status(task)) }
                 td { (ui::title(&task.text("outcome"))) }
@@ -121,7 +137,11 @@ pub fn conversation(visit: &Visit) -> Result<Page> {
             (ui::stat("Runs", lanes.len(), ""))
             (ui::stat("Cost", cost.map_or("–".into(), units::dollars), ""))
         }
-        (ui::card("Tasks", if tasks.len() > ROWS { format!("The last {ROWS}") } else { String::new() }, ui::table("Tasks", &titles, rows)))
+        (ui::card(
+            "Tasks",
+            if tasks.len() > ROWS { format!("The last {ROWS}") } else { String::new() },
+            ui::table("Tasks", &titles, rows),
+        ))
         (timeline::card(last(&lanes), &[]))
     };
     let page = Page::new("Conversation", body).under("Runs", address::at("/runs"));

@@ -30,7 +30,11 @@ pub fn health(visit: &Visit) -> Result<Page> {
         html! { dl.facts.padded { @for (topic, phrases) in topics { (ui::fact(topic, ui::phrases(phrases))) } } }
     };
     let keys = dropped_keys(&health);
-    let rows = html! { @for (key, times) in keys.iter().take(ROWS) { tr { td { code { (key) } } td.figure { (units::count(*times as f64)) } } } };
+    let rows = html! {
+        @for (key, times) in keys.iter().take(ROWS) {
+            tr { td { code { (key) } } td.figure { (units::count(*times as f64)) } }
+        }
+    };
     let advice = html! { p { (ui::prose("To keep one, name it with its class under `[allow]` in the config")) } };
     let body = html! {
         #health.stack data-live {
@@ -39,7 +43,13 @@ pub fn health(visit: &Visit) -> Result<Page> {
                 (ui::card("The server", "For all tenants", topics(&health::server(&health))))
             }
             (senders(health.items("senders")))
-            @if !keys.is_empty() { (ui::card("Keys that the allowlist dropped", advice, ui::table("Dropped keys", &["Key", "#Times"], rows))) }
+            @if !keys.is_empty() {
+                (ui::card(
+                    "Keys that the allowlist dropped",
+                    advice,
+                    ui::table("Dropped keys", &["Key", "#Times"], rows),
+                ))
+            }
         }
     };
     Ok(page(visit, "Health", None, body))
@@ -77,7 +87,9 @@ pub fn contract(visit: &Visit) -> Result<Page> {
     let range = Range::of(visit)?;
     let found = visit.ask(Service::doctor, range.asking(&[]).params())?;
     let body = html! {
-        @if found.items("services").is_empty() { .card { (ui::empty(Icon::Pulse, "There are no runs to judge", "Choose a longer range.")) } }
+        @if found.items("services").is_empty() {
+            .card { (ui::empty(Icon::Pulse, "There are no runs to judge", "Choose a longer range.")) }
+        }
         @for service in found.items("services").iter().take(ROWS) { (coverage(service)) }
     };
     Ok(page(visit, "Contract", Some(&range), body))
@@ -90,7 +102,9 @@ fn coverage(service: &Value) -> Markup {
             tr {
                 td.nowrap { (ui::title(&check.text("check"))) }
                 td { (ui::badge(&result)) }
-                td.figure.wordy { @if runs > 0.0 { .gauge { (ui::meter(met / runs, result.tone)) (units::percent(met, runs)) } } }
+                td.figure.wordy {
+                    @if runs > 0.0 { .gauge { (ui::meter(met / runs, result.tone)) (units::percent(met, runs)) } }
+                }
                 td.figure { (units::count(runs)) }
                 td.wordy { @if result.tone == Tone::Warning { (check.text("advice")) } }
             }
@@ -98,7 +112,9 @@ fn coverage(service: &Value) -> Markup {
     };
     let name = service_name(service);
     let body = html! {
-        @if !service.items("checks").is_empty() { (ui::table(&name, &["Check", "Result", "#Met", "#Of runs", "What to add"], rows)) }
+        @if !service.items("checks").is_empty() {
+            (ui::table(&name, &["Check", "Result", "#Met", "#Of runs", "What to add"], rows))
+        }
         @if let Some(next) = service["next"].as_str() { footer { strong { "Add next: " } (next) } }
     };
     let score = html! {
@@ -129,8 +145,16 @@ pub fn sampling(visit: &Visit) -> Result<Page> {
     let body = html! {
         p.card.padded { (health::sampling(&found)) }
         @for service in found.items("upstream") {
-            @let signs = listed([service.some("sampled_runs", "runs marked as sampled"), service.some("unsampled_spans", "spans left out")]);
-            (ui::notice(Tone::Warning, &format!("{} samples before it sends.", service_name(service)), format!("Totals lack the runs that it left out: {signs}.")))
+            @let signs =
+                listed([service.some(
+                    "sampled_runs",
+                    "runs marked as sampled",
+                ), service.some("unsampled_spans", "spans left out")]);
+            (ui::notice(
+                Tone::Warning,
+                &format!("{} samples before it sends.", service_name(service)),
+                format!("Totals lack the runs that it left out: {signs}."),
+            ))
         }
         @if !found.items("groups").is_empty() { .card { (ui::table("Coverage", &titles, rows)) } }
     };

@@ -120,7 +120,8 @@ fn marks(scale: &Scale, start: &str, milestones: &[Value]) -> Markup {
             td.lane {
                 svg aria-hidden="true" {
                     @for event in milestones {
-                        circle.(ui::class(events::tone(event))) cx=(percent(scale.share(nanos(&event["time"])))) cy="50%" r="4.5"
+                        circle.(ui::class(events::tone(event))) cx=(percent(scale.share(nanos(&event["time"]))))
+                            cy="50%" r="4.5"
                             data-tip={ (events::headline(event).0) "\t" (units::offset(start, &event.text("time"))) } {}
                     }
                 }

@@ -8,7 +8,9 @@ import "./times.js";
 
 on("click", "#theme", () => {
   const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = isDark ? "light" : "dark";
   remember("theme", root.dataset.theme);
 });
@@ -38,7 +40,9 @@ on("click", "tr:has(a.primary)", (row, event) => {
 
 // The examples for connecting an agent name the default address, and this server may have another.
 for (const code of document.querySelectorAll("[data-origin] .code")) {
-  const text = code.querySelector("code").textContent.replaceAll(code.closest("[data-origin]").dataset.origin, location.origin);
+  const text = code
+    .querySelector("code")
+    .textContent.replaceAll(code.closest("[data-origin]").dataset.origin, location.origin);
   code.querySelector("code").textContent = code.querySelector("[data-copy]").dataset.copy = text;
 }
 

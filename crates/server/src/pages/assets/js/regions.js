@@ -68,8 +68,17 @@ on("click", "a[data-select]", async (link, event) => {
 const PERIOD_MS = 3000;
 const REST = 20;
 
+/** Rows stay put for so long after the pointer moved over them, so that a click hits the row that it was meant for. */
+const AIMING_MS = 1500;
+let aimed = -Infinity;
+on("pointermove", "[data-live] tbody", () => (aimed = performance.now()));
+
+/** An update would take away something that the reader has opened, selected or focused. */
 const isBusy = () =>
-  document.hidden || getSelection().toString() || document.querySelector(":popover-open, .brush, [data-live] tbody:hover");
+  document.hidden ||
+  performance.now() - aimed < AIMING_MS ||
+  getSelection().toString() ||
+  document.querySelector(":popover-open, .brush, [data-live] :is(details[open], :focus-visible:not([id]))");
 
 async function keepLive() {
   const ids = [...document.querySelectorAll("[data-live]")].map((region) => region.id);

@@ -38,7 +38,9 @@ pub fn alert(visit: &Visit) -> Result<Page> {
         span { "Since " (ui::time(&alert.text("since"))) }
         @if !is_open { span { "Until " (ui::time(&alert.text("resolved_at"))) } }
         (ui::tag("rule", &alert.text("rule")))
-        @for (name, _) in alert["cohort"].as_object().into_iter().flatten() { (ui::tag(name, &alert["cohort"].text(name))) }
+        @for (name, _) in alert["cohort"].as_object().into_iter().flatten() {
+            (ui::tag(name, &alert["cohort"].text(name)))
+        }
         @if let Some(owner) = alert["owner"].as_str() { (ui::tag("owner", owner)) }
         (super::runbook(&alert))
         @let receivers = listed(alert["delivered"].as_object().into_iter().flatten().map(|(name, _)| name.clone()));
@@ -69,7 +71,11 @@ fn what_moved(alert: &Value) -> Markup {
                 (ui::notice(Tone::Plain, "Pending.", "It rests on a missing record, which has a minute to arrive."))
             }
             @if !alert.items("silenced_by").is_empty() {
-                (ui::notice(Tone::Faint, "Silenced.", html! { "Nothing is sent about it. " a href="/silences" { "See the silences" } }))
+                (ui::notice(
+                    Tone::Faint,
+                    "Silenced.",
+                    html! { "Nothing is sent about it. " a href="/silences" { "See the silences" } },
+                ))
             }
         }
     }
@@ -120,7 +126,9 @@ fn examples(visit: &Visit, alert: &Value, behind: &Address) -> Result<Markup> {
             (ui::card("The actions at fault", "", lists::actions(visit, "At fault", at_fault.items("actions"))))
         }
         @if !failed.is_empty() { (ui::card("Runs that show it", all, lists::runs("Showing it", &failed))) }
-        @if !successful.is_empty() { (ui::card("Runs that went well", side_by_side, lists::runs("Went well", &successful))) }
+        @if !successful.is_empty() {
+            (ui::card("Runs that went well", side_by_side, lists::runs("Went well", &successful)))
+        }
     })
 }
 

@@ -97,7 +97,12 @@ pub fn rules(visit: &Visit) -> Result<Page> {
         @for (name, line) in &lines {
             tr {
                 td { (name) }
-                td.muted { @match line["last_delivery"].as_str() { Some(time) => (ui::time(time)), None => "Not since the server started", } }
+                td.muted {
+                    @match line["last_delivery"].as_str() {
+                        Some(time) => (ui::time(time)),
+                        None => "Not since the server started",
+                    }
+                }
                 td {
                     @let problem = listed([line.some("failures", "failed in a row"), line.get_text("problem")]);
                     @if !problem.is_empty() { (ui::phrase(&Tone::Bad.says(problem))) }
@@ -115,7 +120,11 @@ pub fn rules(visit: &Visit) -> Result<Page> {
     };
     let titles = ["Rule", "Owner", "#Fired", "#Useful", "#Expected", "#Unlabelled", "Labels"];
     let body = html! {
-        (ui::card("Rules", "The labels on an alert's runs say whether it was useful", ui::table("Rules", &titles, rules)))
+        (ui::card(
+            "Rules",
+            "The labels on an alert's runs say whether it was useful",
+            ui::table("Rules", &titles, rules),
+        ))
         (ui::card("Receivers", "", receivers))
     };
     Ok(page("Rules", body))

@@ -21,12 +21,18 @@ pub fn objectives(visit: &Visit) -> Result<Page> {
     let body = html! {
         @if found.items("objectives").is_empty() {
             .card {
-                (ui::empty(Icon::Target, "No objective is set", "Give one in the config, and it is watched from then on."))
+                (ui::empty(
+                    Icon::Target,
+                    "No objective is set",
+                    "Give one in the config, and it is watched from then on.",
+                ))
                 .padded { (ui::code(EXAMPLE)) }
             }
         }
         @for objective in found.items("objectives") {
-            @let alert = open.items("alerts").iter().find(|alert| alert["rule"] == objective["name"] && alert["cohort"] == objective["cohort"]);
+            @let alert =
+                open.items("alerts").iter()
+                    .find(|alert| alert["rule"] == objective["name"] && alert["cohort"] == objective["cohort"]);
             (card(objective, alert))
         }
     };
@@ -59,7 +65,9 @@ fn card(objective: &Value, alert: Option<&Value>) -> Markup {
     };
     let aside = html! {
         (super::cohort(objective))
-        @if let Some(alert) = alert { a href=(address::of("/alerts", &alert.text("id"))) { "Its alert is " (alert.text("state")) } }
+        @if let Some(alert) = alert {
+            a href=(address::of("/alerts", &alert.text("id"))) { "Its alert is " (alert.text("state")) }
+        }
         (ui::badge(&standing))
     };
     ui::card(&objective.text("name"), aside, body)

@@ -16,7 +16,11 @@ use crate::pages::visit::Visit;
 fn requested(request: &Value) -> Markup {
     let asked = &request["requested"];
     let key = asked.number("key").filter(|key| *key > 0.0).map(|key| format!("with key {key}"));
-    html! { (ui::time(&asked.text("at"))) span.sub { (listed([request.get_text("reason_code"), asked.named("by", "by"), key])) } }
+    html! {
+        (ui::time(&asked.text("at"))) span.sub {
+            (listed([request.get_text("reason_code"), asked.named("by", "by"), key]))
+        }
+    }
 }
 
 fn lift(visit: &Visit, list: &str, request: &Value) -> Markup {

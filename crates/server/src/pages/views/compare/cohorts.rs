@@ -86,8 +86,11 @@ fn measures(answer: &Value) -> Markup {
     let body = html! {
         .aligned { (ui::table("Measures", &titles("Measure", "[Judgement]"), rows)) }
         footer {
-            "The intervals hold together with " ((1e4 * answer.count("confidence")).round() / 1e2) "% confidence. Only a measure in the gate can be a regression. "
-            @if let Some(factors) = answer.get_text("adjusted_for") { "The mix of " (factors.replace('_', " ")) " is held equal." }
+            "The intervals hold together with " ((1e4 * answer.count("confidence")).round() / 1e2)
+            "% confidence. Only a measure in the gate can be a regression. "
+            @if let Some(factors) = answer.get_text("adjusted_for") {
+                "The mix of " (factors.replace('_', " ")) " is held equal."
+            }
         }
     };
     ui::card("Measures", cohorts, body)
@@ -99,7 +102,11 @@ fn shifts(title: &str, note: &str, shifts: &[Value], name: fn(&Value) -> String)
             tr {
                 td.wordy { (name(row)) }
                 (cells(Unit::Share, row, Tone::Plain))
-                td { @if let Some(run) = row["example"].as_str() { a.primary.link href=(address::of("/runs", run)) { "Example" } } }
+                td {
+                    @if let Some(run) = row["example"].as_str() {
+                        a.primary.link href=(address::of("/runs", run)) { "Example" }
+                    }
+                }
             }
         }
     };
@@ -115,7 +122,8 @@ fn mix(strata: &[Value]) -> Markup {
                 td { (listed(key.map(|(_, value)| value.as_str().unwrap_or("(none)").to_owned()))) }
                 @for side in 0..2 {
                     td.figure { (units::count(stratum["runs"][side].as_f64().unwrap_or_default())) }
-                    td.figure { (stratum["task_success"][side].as_f64().map(|share| units::percent(share, 1.0)).unwrap_or_default()) }
+                    @let success = stratum["task_success"][side].as_f64().unwrap_or(f64::NAN);
+                    td.figure { (units::percent(success, 1.0)) }
                 }
             }
         }
@@ -130,7 +138,11 @@ fn representatives(answer: &Value) -> Markup {
         @for (side, runs) in SIDES.into_iter().zip([baseline, candidate]) {
             @for run in runs {
                 tr {
-                    td.nowrap { a.primary href=(address::of("/runs", &run.text("id"))) { (ui::title(side)) ", " (run.text("role")) } }
+                    td.nowrap {
+                        a.primary href=(address::of("/runs", &run.text("id"))) {
+                            (ui::title(side)) ", " (run.text("role"))
+                        }
+                    }
                     td { (findings::status(run)) }
                     td.muted { (run.text("reason_code")) }
                     td.figure { (units::duration(run.count("duration_ms"))) }

@@ -61,7 +61,15 @@ pub fn cohorts(visit: &Visit) -> Result<Response> {
         }
         true => match &trend::changes(&visit.ask(Service::releases, [])?)[..] {
             [] => {
-                html! { .card { (ui::empty(Icon::Compare, "Choose two cohorts", "Once a version changes, its release is offered here.")) } }
+                html! {
+                    .card {
+                        (ui::empty(
+                            Icon::Compare,
+                            "Choose two cohorts",
+                            "Once a version changes, its release is offered here.",
+                        ))
+                    }
+                }
             }
             changes => releases(&changes[..changes.len().min(RELEASES)]),
         },
@@ -80,7 +88,8 @@ fn boxes(here: &Address) -> Markup {
             @for (name, prefix, label, example) in BOXES {
                 label.field.grow {
                     span { (label) }
-                    input name=(name) value=(written(prefix)) placeholder=(example) required[!prefix.is_empty()] list="filters"
+                    input name=(name) value=(written(prefix)) placeholder=(example) required[!prefix.is_empty()]
+                        list="filters"
                         data-suggest="/suggestions?from=30d" autocomplete="off" spellcheck="false";
                 }
             }

@@ -22,7 +22,15 @@ pub fn runs(visit: &Visit) -> Result<Page> {
         });
         filters::or_mistake(answer.map(|answer| html! { (facts(&answer)) (steps(&answer)) }))?
     } else {
-        html! { .card { (ui::empty(Icon::Compare, "Give the ids of two runs", "Their steps are then lined up, to show where they part.")) } }
+        html! {
+            .card {
+                (ui::empty(
+                    Icon::Compare,
+                    "Give the ids of two runs",
+                    "Their steps are then lined up, to show where they part.",
+                ))
+            }
+        }
     };
     let body = html! {
         form.card.padded.row.bottom action=(here.path) {
@@ -86,11 +94,17 @@ fn steps(answer: &Value) -> Markup {
     };
     html! {
         @for side in SIDES.into_iter().filter(|side| answer[side]["sampling"] == "thinned") {
-            (ui::notice(Tone::Warning, &format!("The {side} was thinned."), "It lacks the steps that only its spans had."))
+            (ui::notice(
+                Tone::Warning,
+                &format!("The {side} was thinned."),
+                "It lacks the steps that only its spans had.",
+            ))
         }
         (ui::card("Steps", note, html! {
             .sides { (ui::table("Steps", &["Step", "Baseline", "Candidate"], rows)) }
-            @if let Some(more) = answer.some("steps_left_out", "later steps are past the limit, and were not compared.") { footer { (more) } }
+            @if let Some(more) = answer.some("steps_left_out", "later steps") {
+                footer { (more) " are past the limit, and were not compared." }
+            }
         }))
     }
 }

@@ -5,6 +5,7 @@ mod layers;
 use std::fmt::Write;
 
 use maud::{Markup, html};
+use runfacts_model::limits::PAGE;
 use runfacts_model::query::Items;
 use runfacts_service::{Result, Service};
 use runfacts_wording::codes::status_tone;
@@ -35,7 +36,8 @@ const OFTEN_FAILS: f64 = 0.25;
 pub fn show(visit: &Visit) -> Result<Page> {
     let range = Range::of(visit)?;
     let asked = range.asking(&[]);
-    let map = filters::or_mistake(visit.ask(Service::map, asked.params()).map(|map| cards(&map, &asked)))?;
+    let map =
+        filters::or_mistake(visit.ask(Service::map, asked.params()).map(|map| cards(&map, &asked, &visit.address)))?;
     let page = Page::new("Map", html! { (filters::bar(visit, Items::RUNS, &["limit"], &[])) (map) });
     Ok(page.lead(html! { "Which tools and agents follow which." }).tools(range.picker(visit)))
 }
@@ -47,16 +49,27 @@ fn name(id: &str) -> String {
     }
 }
 
-fn cards(map: &Value, asked: &Address) -> Markup {
+fn cards(map: &Value, asked: &Address, here: &Address) -> Markup {
     let edges = map.items("edges");
     if edges.is_empty() {
-        return html! { .card { (ui::empty(Icon::Map, "No run matches", "Remove a filter, or choose a longer range.")) } };
+        return html! {
+            .card { (ui::empty(Icon::Map, "No run matches", "Remove a filter, or choose a longer range.")) }
+        };
     }
     let rows = html! {
         @for edge in edges {
             tr {
-                td.nowrap { a.primary href=(range::listing(&edge.text("list"))) { (name(&edge.text("from"))) " → " (name(&edge.text("to"))) } }
-                td.figure.wordy { .gauge { (ui::meter(edge.count("runs") / map.count("runs"), Tone::Plain)) (units::count(edge.count("runs"))) } }
+                td.nowrap {
+                    a.primary href=(range::listing(&edge.text("list"))) {
+                        (name(&edge.text("from"))) " → " (name(&edge.text("to")))
+                    }
+                }
+                td.figure.wordy {
+                    .gauge {
+                        (ui::meter(edge.count("runs") / map.count("runs"), Tone::Plain))
+                        (units::count(edge.count("runs")))
+                    }
+                }
                 td.figure { (units::count(edge.count("count"))) }
                 td.figure { (units::percent(edge.count("failed_runs"), edge.count("runs"))) }
             }
@@ -67,15 +80,30 @@ fn cards(map: &Value, asked: &Address) -> Markup {
         units::count(map.count("runs")),
         units::plural(map.count("matching_runs"), "run")
     );
+    let can_read_more = map.count("runs") < map.count("matching_runs").min(PAGE as f64);
+    let source = html! {
+        (source)
+        @if can_read_more { a href=(here.with("limit", PAGE.to_string())) { "Read more of them" } }
+    };
     let legend = html! {
         footer {
             "A wider line was taken by more runs. On a dashed red one, a quarter or more of them went wrong. "
-            @if edges.len() > EDGES_DRAWN { "The " (EDGES_DRAWN) " commonest are drawn: filter by agent to see the others." }
+            @if edges.len() > EDGES_DRAWN {
+                "The " (EDGES_DRAWN) " commonest are drawn: filter by agent to see the others."
+            }
         }
     };
     html! {
-        (ui::card("Paths", source, html! { .scroll tabindex="0" role="group" aria-label="The map" { (drawing(map, asked)) } (legend) }))
-        (ui::card("Steps", "Each leads to its newest runs", ui::table("Steps", &["From and to", "#Runs", "#Times", "#Went wrong"], rows)))
+        (ui::card(
+            "Paths",
+            source,
+            html! { .scroll tabindex="0" role="group" aria-label="The map" { (drawing(map, asked)) } (legend) },
+        ))
+        (ui::card(
+            "Steps",
+            "Each leads to its newest runs",
+            ui::table("Steps", &["From and to", "#Runs", "#Times", "#Went wrong"], rows),
+        ))
     }
 }
 
@@ -93,18 +121,23 @@ fn drawing(map: &Value, asked: &Address) -> Markup {
     let layout = layers::lay_out(nodes.len(), first_end, &edges, ROW);
     let (width, height) = ((layout.columns - 1) as f64 * COLUMN + WIDTH + 2.0 * MARGIN, layout.height + 4.0 * MARGIN);
     html! {
-        svg.map width=(width) viewBox={ (-MARGIN) " " (-2.0 * MARGIN) " " (width) " " (height.round()) } aria-label="Paths" role="group" {
+        svg.map width=(width) viewBox={ (-MARGIN) " " (-2.0 * MARGIN) " " (width) " " (height.round()) }
+            aria-label="Paths" role="group" {
             @for (index, edge) in drawn.iter().enumerate().rev() {
                 @let failed = edge.count("failed_runs") / edge.count("runs");
-                @let tip = format!("{} → {}\nRuns\t{}\nWent wrong\t{}", name(&edge.text("from")), name(&edge.text("to")),
+                @let tip =
+                    format!("{} → {}\nRuns\t{}\nWent wrong\t{}", name(&edge.text("from")), name(&edge.text("to")),
                     units::count(edge.count("runs")), units::percent(failed, 1.0));
                 a href=(range::listing(&edge.text("list"))) tabindex="-1" aria-hidden="true" data-tip=(tip) {
                     @let path = path(&layout, &edges[index], layout.passes[index].as_deref());
-                    path.edge.bad[failed >= OFTEN_FAILS && edges[index].to < first_end] d=(path) stroke-width=(format!("{:.1}", 1.0 + 11.0 * edge.count("runs") / map.count("runs"))) {}
+                    path.edge.bad[failed >= OFTEN_FAILS && edges[index].to < first_end] d=(path)
+                        stroke-width=(format!("{:.1}", 1.0 + 11.0 * edge.count("runs") / map.count("runs"))) {}
                     path.reach d=(path) {}
                 }
             }
-            @for (one, (column, y)) in nodes.iter().zip(&layout.nodes) { (node(one, *column as f64 * COLUMN, y - HEIGHT / 2.0, asked)) }
+            @for (one, (column, y)) in nodes.iter().zip(&layout.nodes) {
+                (node(one, *column as f64 * COLUMN, y - HEIGHT / 2.0, asked))
+            }
         }
     }
 }
@@ -148,8 +181,10 @@ fn node(node: &Value, x: f64, y: f64, asked: &Address) -> Markup {
         (node.count("errors") > 0.0).then(|| units::plural(node.count("errors"), "error")),
     ]);
     html! {
-        a.map-node.(if kind == "end" { ui::class(tone).into() } else { format!("kind-{kind}") }) href=(range::listing(&list.to_string()))
-            data-tip={ (full) "\nRuns\t" (units::count(node.count("runs"))) "\nTimes\t" (units::count(node.count("count"))) } {
+        a.map-node.(if kind == "end" { ui::class(tone).into() } else { format!("kind-{kind}") })
+            href=(range::listing(&list.to_string()))
+            data-tip={ (full) "\nRuns\t" (units::count(node.count("runs")))
+                "\nTimes\t" (units::count(node.count("count"))) } {
             g transform=(format!("translate({x:.0} {y:.0})")) {
                 rect width=(WIDTH) height=(HEIGHT) rx="7" {}
                 svg x="8" y="8" width="13" height="13" { (icon) }

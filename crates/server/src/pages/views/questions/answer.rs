@@ -57,7 +57,13 @@ impl<'a> Cell<'a> {
 
     fn link(self) -> Markup {
         let tip = format!("{}\n{}", self.figure.text("means"), self.detail());
-        html! { @if let Some(value) = self.value() { a href=(self.list()) data-tip=(tip) { (self.show(value)) } } @else { "–" } }
+        html! {
+            @if let Some(value) = self.value() {
+                a href=(self.list()) data-tip=(tip) { (self.show(value)) }
+            } @else {
+                "–"
+            }
+        }
     }
 }
 
@@ -125,7 +131,9 @@ fn overall(figures: &[Value], group: &Value) -> Markup {
     };
     html! {
         @if !apart.is_empty() {
-            dl.card.stats { @for cell in apart { (ui::stat(&title(cell.figure), cell.link(), cell.figure.text("means"))) } }
+            dl.card.stats {
+                @for cell in apart { (ui::stat(&title(cell.figure), cell.link(), cell.figure.text("means"))) }
+            }
         }
         @if !bars.is_empty() { .card { (charts::bars(&bars, unit == "share")) } }
         @if cells().any(|cell| is_spread(&cell)) { .grid { @for cell in cells().filter(is_spread) { (spread(cell)) } } }

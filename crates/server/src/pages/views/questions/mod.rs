@@ -46,7 +46,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
             nav.card.menu aria-label="Questions" {
                 @for one in all {
                     @let to = address::of("/questions", &one.text("name")).and(visit.address.without(OWN).query);
-                    a href=(to) title=(one.text("asks")) aria-current=[(one["name"] == *name).then_some("page")] { (ui::title(&one.text("name"))) }
+                    a href=(to) title=(one.text("asks")) aria-current=[(one["name"] == *name).then_some("page")] {
+                        (ui::title(&one.text("name")))
+                    }
                 }
             }
             .stack {
@@ -77,7 +79,9 @@ fn choices(here: &Address, by: &str, usual: &[String]) -> Markup {
             (hidden_label("Period", form::select("every", here.get("every"), PERIODS)))
             noscript { button { "Ask" } }
         }
-        @for other in usual.iter().filter(|other| *other != by) { a.chip href=(here.with("group_by", other)) { (label(other)) } }
+        @for other in usual.iter().filter(|other| *other != by) {
+            a.chip href=(here.with("group_by", other)) { (label(other)) }
+        }
     }
 }
 

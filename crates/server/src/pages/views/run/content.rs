@@ -16,16 +16,23 @@ pub fn content(visit: &Visit) -> Result<Page> {
             .card { (ui::empty(Icon::Document, "Nothing was captured", "No grant that is in force covers this run.")) }
         }
         @for value in content.items("values") {
-            @let about = html! { span { (listed([value.get_text("about"), value.named("grant", "grant")])) } (ui::time(&value.text("time"))) };
+            @let about = html! {
+                span { (listed([value.get_text("about"), value.named("grant", "grant")])) }
+                (ui::time(&value.text("time")))
+            };
             (ui::card(&ui::title(&value.text("field")), about, html! {
                 .padded.stack.tight {
-                    @if let Some(caution) = value["caution"].as_str() { (ui::notice(Tone::Warning, "Caution.", caution)) }
+                    @if let Some(caution) = value["caution"].as_str() {
+                        (ui::notice(Tone::Warning, "Caution.", caution))
+                    }
                     pre.captured { (value.text("text")) }
                     @if value.is("cut") { p.muted { "The rest was past the limit, and was not kept." } }
                 }
             }))
         }
-        @if let Some(next) = content["next"].as_str() { .row { a.button href=(visit.address.with("cursor", next)) { "Later" } } }
+        @if let Some(next) = content["next"].as_str() {
+            .row { a.button href=(visit.address.with("cursor", next)) { "Later" } }
+        }
     };
     let page = Page::new("Captured content", body).lead(html! { "This read is in the audit log." });
     Ok(page.under("Runs", address::at("/runs")).under(ui::shortened(&visit.id), address::of("/runs", &visit.id)))

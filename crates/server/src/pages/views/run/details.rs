@@ -33,17 +33,23 @@ fn span(visit: &Visit, run: &Value, span: &Value) -> Markup {
             (ui::fact("start", units::offset(&run.text("start"), &span.text("start"))))
             (ui::fact("took", units::duration(span.count("duration_ms"))))
             @if span.is("error") { (ui::fact("ended", ui::phrase(&Tone::Bad.says("in error")))) }
-            @if let Some(id) = span["action_id"].as_str() { (ui::fact("action", ui::linked_id(id, &address::of("/actions", id)))) }
+            @if let Some(id) = span["action_id"].as_str() {
+                (ui::fact("action", ui::linked_id(id, &address::of("/actions", id))))
+            }
             @for link in span.items("links").iter().take(CALLS_SHOWN) {
                 @let id = link.text(Field::LinkedTrace.name());
                 (ui::fact("links to", ui::linked_id(&id, &address::of("/runs", &id))))
             }
             @for (name, value) in news(span, PLACED) { (ui::fact(&name.replace('_', " "), value)) }
         }
-        footer.row.tight { @for (name, value) in provenance { (ui::tag(&name.replace('_', " "), &plain(value).unwrap_or_default())) } }
+        footer.row.tight {
+            @for (name, value) in provenance { (ui::tag(&name.replace('_', " "), &plain(value).unwrap_or_default())) }
+        }
     };
     let close = html! {
-        a.button href=(visit.address.without(&["span"])) data-select="details" data-escape title="Close" { (Icon::Cross) }
+        a.button href=(visit.address.without(&["span"])) data-select="details" data-escape title="Close" {
+            (Icon::Cross)
+        }
     };
     ui::card(&span.text("name"), close, body)
 }
@@ -81,10 +87,16 @@ fn totals(run: &Value) -> Markup {
             @if !parts.is_empty() {
                 .stack.tight {
                     h3 { "Time" }
-                    dl.facts { @for (name, part) in parts { (ui::fact(name, gauge(part / whole, Tone::Plain, units::duration(part)))) } }
+                    dl.facts {
+                        @for (name, part) in parts {
+                            (ui::fact(name, gauge(part / whole, Tone::Plain, units::duration(part))))
+                        }
+                    }
                 }
             }
-            @if !budgets.is_empty() { .stack.tight { h3 { "Budget" } dl.facts { @for budget in budgets { (budget) } } } }
+            @if !budgets.is_empty() {
+                .stack.tight { h3 { "Budget" } dl.facts { @for budget in budgets { (budget) } } }
+            }
             .stack.tight {
                 h3 { "Calls" }
                 dl.facts {

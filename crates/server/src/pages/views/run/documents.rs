@@ -22,9 +22,15 @@ pub fn card(visit: &Visit, run: &Value) -> Markup {
                 td colspan="6" {
                     .row.tight {
                         strong { "Retrieval at " (units::offset(&run.text("start"), &retrieval.text("time"))) }
-                        @for (name, value) in news(retrieval, &["results", "query_id"]) { (ui::tag(name, &value)) }
-                        @if retrieval.items("results").is_empty() { (ui::phrase(&Tone::Warning.says("no document on record"))) }
-                        @if retrieval.items("results").len() > DOCUMENTS { span.muted { "The first " (DOCUMENTS) " are shown." } }
+                        @for (name, value) in news(retrieval, &["results", "query_id"]) {
+                            (ui::tag(&name.replace('_', " "), &value))
+                        }
+                        @if retrieval.items("results").is_empty() {
+                            (ui::phrase(&Tone::Warning.says("no document on record")))
+                        }
+                        @if retrieval.items("results").len() > DOCUMENTS {
+                            span.muted { "The first " (DOCUMENTS) " are shown." }
+                        }
                     }
                 }
             }

@@ -24,12 +24,16 @@ pub fn show(visit: &Visit) -> Result<Page> {
     let (id, is_working) = (run.text("id"), matches!(run["status"].as_str(), Some("running" | "no_end_seen")));
     let tools = html! {
         @if visit.service.may_read_content(&visit.caller)? {
-            a.button href=(address::of("/runs", &id).below("content")) title="Each read is audited" { (Icon::Document) "Content" }
+            a.button href=(address::of("/runs", &id).below("content")) title="Each read is audited" {
+                (Icon::Document) "Content"
+            }
         }
         a.button href=(address::at("/compare/runs").with("candidate", &id)) { (Icon::Compare) "Compare" }
         @if visit.may(Respond) {
             (requests::label(&id, None))
-            @if is_working { (requests::stop("Stop", "Ask this run to stop", html! { input type="hidden" name="run" value=(id); })) }
+            @if is_working {
+                (requests::stop("Stop", "Ask this run to stop", html! { input type="hidden" name="run" value=(id); }))
+            }
         }
     };
     let body = html! {

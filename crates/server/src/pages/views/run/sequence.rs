@@ -70,7 +70,11 @@ pub fn card(visit: &Visit, run: &Value) -> Markup {
     let body = html! {
         ol.sequence { @for (_, items) in &entries { (entry(visit, &start, items)) } }
         @if all > ENTRIES {
-            footer { (units::count((all - ENTRIES) as f64)) " more are left out. " a href=(every_action) { "List every action" } }
+            footer {
+                (units::count((all - ENTRIES) as f64)) " more are left out. " a href=(every_action) {
+                    "List every action"
+                }
+            }
         }
     };
     html! { @if all > 0 { (ui::card("Sequence", "", body)) } }
@@ -104,7 +108,11 @@ fn entry(visit: &Visit, start: &str, items: &[&Value]) -> Markup {
             .stack.tight {
                 @for one in items.iter().take(REPEATS_SHOWN) { (action(visit, start, one)) }
                 @if items.len() > REPEATS_SHOWN {
-                    a href=(range::listing("/actions").with("run_id", first.text("run_id")).with("tool", first.text("tool"))) {
+                    a
+                        href=(range::listing("/actions").with(
+                            "run_id",
+                            first.text("run_id"),
+                        ).with("tool", first.text("tool"))) {
                         "List every call of this tool"
                     }
                 }

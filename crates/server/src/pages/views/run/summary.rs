@@ -42,7 +42,11 @@ pub fn figures(run: &Value) -> Markup {
     html! {
         .card {
             dl.stats {
-                (ui::stat("Status", ui::marked(&status_tone(&status).says(ui::title(&status))), why.unwrap_or_default()))
+                (ui::stat(
+                    "Status",
+                    ui::marked(&status_tone(&status).says(ui::title(&status))),
+                    why.unwrap_or_default(),
+                ))
                 (ui::stat("Outcome", outcome, whose))
                 (effects(run))
                 (ui::stat("Duration", units::duration(run.count("duration_ms")), calls))
@@ -50,7 +54,9 @@ pub fn figures(run: &Value) -> Markup {
                 (budget(run.items("budgets")))
             }
             footer.row.tight {
-                @for name in described { @if let Some(value) = run.get_text(name) { (ui::tag(&name.replace('_', " "), &value)) } }
+                @for name in described {
+                    @if let Some(value) = run.get_text(name) { (ui::tag(&name.replace('_', " "), &value)) }
+                }
                 @for (what, version) in versions(run) { (ui::tag(&format!("{what} version"), &version)) }
                 @for incident in run.texts("incidents") { (ui::tag("label", &incident.replace('_', " "))) }
                 @for cause in run.texts("root_causes") { (ui::tag("root cause", cause)) }

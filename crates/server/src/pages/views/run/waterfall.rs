@@ -44,7 +44,9 @@ impl Scale {
                 _ => bars.push((left, right)),
             }
         }
-        html! { @for (left, right) in bars { rect x=(percent(left)) width=(percent(right - left)) height="100%" rx="2" {} } }
+        html! {
+            @for (left, right) in bars { rect x=(percent(left)) width=(percent(right - left)) height="100%" rx="2" {} }
+        }
     }
 }
 
@@ -84,16 +86,21 @@ pub fn card(visit: &Visit, run: &Value) -> Markup {
                 td.span-name.{ "depth-" (line.depth.min(DEEPEST)) } {
                     (icon(&span.text("kind")))
                     a.primary id={ "span-" (span.text("span_id")) } data-select="details"
-                        href=(here.with("span", span.text("span_id"))) aria-current=[is_selected(line).then_some("true")] {
+                        href=(here.with("span", span.text("span_id")))
+                            aria-current=[is_selected(line).then_some("true")] {
                         (span.text("name"))
                     }
                     @if line.spans.len() > 1 { " " span.count { "× " (units::count(line.spans.len() as f64)) } }
                     @if line.nested > 1 { " " span.count { "nested " (units::count(line.nested as f64)) " deep" } }
                     @for note in line.notes(spans, &requests) { " " small.nowrap { (ui::phrase(&note)) } }
                 }
-                td.figure.muted.spare { @if let Some((read, written)) = tokens { (units::count(read)) " → " (units::count(written)) } }
+                td.figure.muted.spare {
+                    @if let Some((read, written)) = tokens { (units::count(read)) " → " (units::count(written)) }
+                }
                 td.figure { (units::duration(line.sum(spans, "duration_ms").unwrap_or_default())) }
-                td.lane { svg aria-hidden="true" data-tip=(tip) { (scale.bars(line.spans.iter().map(|at| intervals[*at]))) } }
+                td.lane {
+                    svg aria-hidden="true" data-tip=(tip) { (scale.bars(line.spans.iter().map(|at| intervals[*at]))) }
+                }
             }
         }
     };
@@ -105,7 +112,9 @@ pub fn card(visit: &Visit, run: &Value) -> Markup {
     let body = html! {
         .scroll.waterfall role="group" aria-label="Spans" tabindex="0" {
             table {
-                thead { tr { th { "Span" } th.figure.spare { "Tokens" } th.figure { "Took" } th.lane { (axis(scale)) } } }
+                thead {
+                    tr { th { "Span" } th.figure.spare { "Tokens" } th.figure { "Took" } th.lane { (axis(scale)) } }
+                }
                 tbody { (states(run, scale)) @for line in shown { (row(line)) } }
             }
         }
@@ -150,7 +159,9 @@ fn pager(base: &Address, first: usize, lines: usize) -> Markup {
         footer.row {
             "Lines " (from) " to " (until) " of " (of)
             @if first > 0 { a.button href=(to(first - LINES)) { "Earlier" } }
-            @if first + LINES < lines { a.button href=(to(first + LINES)) { "Later" } a.button href=(to(lines - 1)) { "Last" } }
+            @if first + LINES < lines {
+                a.button href=(to(first + LINES)) { "Later" } a.button href=(to(lines - 1)) { "Last" }
+            }
         }
     }
 }
