@@ -32,12 +32,11 @@ async function download(page, name) {
   return file.path();
 }
 
-/** The page as it now stands has no serious fault, and fits a phone. */
+/** The page as it now stands has no fault that axe finds, and fits a phone. */
 async function isSound(page) {
   await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
-  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-  assert.deepEqual(serious.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html}`), []);
+  const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
+  assert.deepEqual(violations.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html}`), []);
   const size = page.viewportSize();
   await page.setViewportSize({ width: 390, height: 800 });
   assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 390, page.url());
