@@ -29,11 +29,12 @@ class Node:
     def __init__(self, config: Path, key: str) -> None:
         self.config, self.key, self.port = config, key, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.log = config.with_suffix(".log")
         self.start()
 
     def start(self) -> None:
         listen = ["--listen", f"127.0.0.1:{self.port}", "--grpc-listen", "127.0.0.1:0"]
-        with open(self.config.with_name(f"{self.port}.log"), "a") as log:
+        with open(self.log, "a") as log:
             command = [os.environ["RUNFACTS"], "serve", "--config", self.config, *listen]
             self.process = subprocess.Popen(command, cwd=self.config.parent, env=os.environ | SECRETS, stderr=log)
 
@@ -66,7 +67,11 @@ class Node:
         return json.loads(text)
 
     def wait_until_ready(self) -> None:
-        wait_for(f"the node on port {self.port}", lambda: self.call("/readyz")[0] == 200)
+        def is_ready() -> bool:
+            assert self.process.poll() is None, self.log.read_text()
+            return self.call("/readyz")[0] == 200
+
+        wait_for(f"the node on port {self.port}", is_ready)
 
 
 class Senders:

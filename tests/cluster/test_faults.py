@@ -109,8 +109,8 @@ class Faults(Cluster):
         self.assert_totals(senders, workload.totals)
 
         node, tasks = self.nodes[0], workload.totals["tasks"]
-        sql = """SELECT (SELECT count(*) FROM runs WHERE task_succeeded), count(*),
-                 count(*) FILTER (WHERE effect = 'confirmed') FROM actions"""
+        sql = """SELECT (SELECT count(*) FROM runs WHERE task_succeeded) AS tasks, count(*) AS actions,
+                 count(*) FILTER (WHERE effect = 'confirmed') AS confirmed FROM actions"""
         answer = node.call("/api/v1/sql", "application/json", json.dumps({"sql": sql}).encode(), timeout=120)[1]
         self.assertEqual(json.loads(answer).get("rows"), [[tasks] * 3], answer)
         # Folding an action again adds an entry only if its last one was stale.
@@ -139,7 +139,8 @@ class Faults(Cluster):
         threading.Thread(target=receiver.serve_forever, daemon=True).start()
         self.addCleanup(receiver.server_close)
         url = f"http://127.0.0.1:{receiver.server_port}/{{node}}"
-        self.start(f'[alerts]\nevery = "1s"\n[alerts.receivers.hook]\nformat = "webhook"\nurl = "{url}"\n')
+        hook = f'format = "webhook"\nurl = "{url}"\nsecret = "{"A" * 44}"\n'
+        self.start(f'[alerts]\nevery = "1s"\n[alerts.receivers.hook]\n{hook}')
 
         def act_despite_denial(node: Node, agent: str) -> None:
             steps = [

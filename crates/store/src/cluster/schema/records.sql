@@ -13,4 +13,5 @@ CREATE TABLE IF NOT EXISTS records (
 ) ENGINE = {replacing}
 PARTITION BY intDiv(slot, 604800)
 ORDER BY (tenant, id, piece, slot)
-SETTINGS {settings}, index_granularity = 64, min_compress_block_size = 8192
+-- Inserts are small and many, and by default each would be merged a dozen times.
+SETTINGS {settings}, index_granularity = 64, min_compress_block_size = 8192, merge_selector_base = 16
