@@ -117,3 +117,22 @@ fn over_otlp_an_invalid_event_is_dropped_reported_and_marked_on_its_run() {
     assert!(log.problem.unwrap().contains("`to`") && span.problem.unwrap().contains("`to`"));
     assert_eq!((of_log.get(0).kind(), of_span.get(1).kind()), (Kind::Refused, Kind::Refused));
 }
+
+#[test]
+fn a_logged_batch_with_any_byte_changed_is_refused_or_can_be_read() {
+    let sent =
+        br#"{"event_name": "agent.action.proposed", "run_id": "r", "action_id": "a", "tool": "refund", "amount": 5}"#;
+    let batch = INTAKE.events(sent, builder()).unwrap().0;
+    let (counts, pieces) = batch.encode();
+    let whole = [&counts[..], &pieces.concat()].concat();
+    let mut refused = 0;
+    for at in 0..whole.len() {
+        let mut changed = whole.clone();
+        changed[at] ^= 0x4a;
+        match runfacts_model::Batch::decode(&mut &changed[..]) {
+            Some(batch) => assert!(batch.iter().all(|record| record.entries().count() == record.fields().len())),
+            None => refused += 1,
+        }
+    }
+    assert!(refused > counts.len());
+}

@@ -1,3 +1,4 @@
+mod canaries;
 mod dialects;
 mod events;
 mod oracle;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CONTENT: &[&str] = &[
+pub const CONTENT: &[&str] = &[
     "please refund the CANARY order today",
     "CANARY, how are you",
     "canary@example.com",
@@ -22,7 +22,7 @@ const CONTENT: &[&str] = &[
 ];
 
 #[track_caller]
-fn assert_clean(result: Result<(Batch, Report), Refusal>) {
+pub fn assert_clean(result: Result<(Batch, Report), Refusal>) {
     let everything = format!("{result:?}").to_lowercase();
     let at = everything.find("canary");
     assert_eq!(at.map(|at| &everything[at.saturating_sub(80)..(at + 40).min(everything.len())]), None);

@@ -2,6 +2,7 @@
 //! the values and the text.
 
 use super::{Batch, FieldSet, Head};
+use crate::field::{Class, Field};
 use crate::vocabulary::{Kind, SpanKind};
 
 const _: () = assert!(cfg!(target_endian = "little"), "the log holds memory as it is");
@@ -30,6 +31,20 @@ impl Batch {
                 && (head.span_kind as usize) < SpanKind::ALL.len()
                 && (head.fields & !FieldSet::ALL).is_empty()
         };
-        batch.heads.iter().all(is_known).then_some(batch)
+        let is_readable = |head: &Head| {
+            batch.has_list(head.fields & FieldSet::LABELS, head.labels)
+                && batch.has_list(head.fields & !FieldSet::LABELS, head.first)
+        };
+        batch.heads.iter().all(|head| is_known(head) && is_readable(head)).then_some(batch)
+    }
+
+    /// Whether the values of `fields` from `first` on, and their text, are all within the batch.
+    fn has_list(&self, fields: FieldSet, first: u32) -> bool {
+        let is_within = |(field, bits): (Field, &u64)| match field.class() {
+            Class::Count | Class::Integer | Class::Time | Class::Number | Class::Flag => true,
+            _ => self.text.get(Self::text_range(*bits)).is_some(),
+        };
+        let values = self.values.get(first as usize..first as usize + fields.len());
+        values.is_some_and(|values| fields.iter().zip(values).all(is_within))
     }
 }
