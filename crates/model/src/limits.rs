@@ -119,6 +119,9 @@ pub const CALLS_AT_ONCE: usize = 16;
 /// Seconds' worth of its rate that a tenant may use at once. Exporters send a batch every five.
 pub const BURST_SECONDS: u64 = 10;
 
+/// Connections on both ports together. More wait to be accepted.
+pub const CONNECTIONS: usize = 10_000;
+
 /// Seconds from a connection's opening, through its TLS handshake, to the end of its first request's head.
 pub const FIRST_REQUEST_SECONDS: u64 = 10;
 

@@ -4,11 +4,13 @@ mod connection;
 mod tls;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use runfacts_model::limits::CONNECTIONS;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 pub use self::tls::Tls;
 use crate::browser::headers;
@@ -18,6 +20,9 @@ const DRAIN: Duration = Duration::from_secs(10);
 
 /// After a failure to accept, as when there is no file descriptor left.
 const PAUSE: Duration = Duration::from_millis(500);
+
+/// File descriptors that no client can take, so that the store can always open its files.
+const OWN_DESCRIPTORS: usize = 512;
 
 pub struct Ports {
     pub http: TcpListener,
@@ -30,8 +35,10 @@ impl Ports {
     /// Serves until `stop` resolves, and then until the requests under way are answered.
     pub(crate) async fn serve(self, on_http: Router, on_grpc: Router, stop: impl Future<Output = ()>) {
         let (stopping, stopped) = watch::channel(());
+        let places = Arc::new(Semaphore::new(most_connections()));
         let port = |listener, routes| {
-            accept(listener, headers::protect(routes, self.tls.is_some()), self.tls.clone(), stopped.clone())
+            let routes = headers::protect(routes, self.tls.is_some());
+            accept(listener, routes, self.tls.clone(), places.clone(), stopped.clone())
         };
         tokio::select! {
             _ = port(self.http, on_http) => {}
@@ -45,12 +52,33 @@ impl Ports {
     }
 }
 
+/// The usual limit of 1,024 descriptors is raised as far as the system allows.
+fn most_connections() -> usize {
+    let wanted = CONNECTIONS + OWN_DESCRIPTORS;
+    let allowed = rlimit::increase_nofile_limit(wanted as u64).map_or(wanted, |allowed| wanted.min(allowed as usize));
+    let most = allowed - OWN_DESCRIPTORS.min(allowed / 2);
+    if most < CONNECTIONS {
+        tracing::warn!("only {allowed} files may be open, so {most} connections are served at once; raise `ulimit -n`");
+    }
+    most
+}
+
 /// Whatever may wait happens in the connection's own task, so that no client holds up another.
-async fn accept(listener: TcpListener, routes: Router, tls: Option<Tls>, stopped: watch::Receiver<()>) {
-    loop {
+async fn accept(
+    listener: TcpListener,
+    routes: Router,
+    tls: Option<Tls>,
+    places: Arc<Semaphore>,
+    stopped: watch::Receiver<()>,
+) {
+    while let Ok(place) = places.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, _)) => {
-                _ = tokio::spawn(connection::serve(stream, routes.clone(), tls.clone(), stopped.clone()))
+                let serving = connection::serve(stream, routes.clone(), tls.clone(), stopped.clone());
+                tokio::spawn(async move {
+                    serving.await;
+                    drop(place);
+                });
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
