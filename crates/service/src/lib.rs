@@ -33,6 +33,7 @@ pub mod audit;
 pub mod compare;
 pub mod config;
 pub mod content;
+mod data_folder;
 mod documents;
 mod error;
 pub mod evidence;

@@ -1,11 +1,10 @@
 //! The installation's two secrets. A fingerprint of each is stored with the data, so that the wrong one is noticed.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use runfacts_store::control::Control;
+use runfacts_store::durable;
 
 use crate::{Config, Error, Result};
 
@@ -39,7 +38,7 @@ impl Secret {
                      to 64 hex digits; for a new cluster, `openssl rand -hex 32` makes some"
                 )));
             }
-            _ if path.exists() => (path.display().to_string(), fs::read_to_string(&path).map_err(failed)?),
+            _ if path.exists() => (path.display().to_string(), encoding_rs::UTF_8.decode(&fs::read(&path).map_err(failed)?).0.into()),
             _ => {
                 is_new = true;
                 (path.display().to_string(), create(&path).map_err(failed)?)
@@ -81,11 +80,7 @@ pub fn files_in(folder: Option<&Path>) -> Result<Vec<PathBuf>> {
 fn create(path: &Path) -> io::Result<String> {
     let mut key = [0; 32];
     getrandom::fill(&mut key).map_err(io::Error::other)?;
-    let (digits, draft) = (hex::encode(key), path.with_extension("draft"));
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    writeln!(file, "{digits}")?;
-    file.sync_all()?;
-    fs::rename(&draft, path)?;
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
+    let digits = hex::encode(key);
+    durable::write(path, format!("{digits}\n").as_bytes())?;
     Ok(digits)
 }

@@ -1,6 +1,5 @@
 //! Which stores an installation has: a data folder, or ClickHouse and PostgreSQL.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use runfacts_store::embedded::{Embedded, Options};
 use runfacts_store::telemetry::Telemetry;
 use serde::Deserialize;
 
-use crate::{Config, Error, Result, migrate, private};
+use crate::{Config, Error, Result, data_folder, migrate, private};
 
 /// `clickhouse_url` in the config.
 #[derive(Debug, Clone, Deserialize)]
@@ -100,8 +99,8 @@ fn at_start(error: impl Into<Error>) -> Error {
 
 /// The control store of a data folder. Commands may use it while a server has the folder open.
 pub fn open_control(data: &Path) -> Result<Arc<dyn Control>> {
-    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data);
-    created.map_err(|error| Error::Setup(format!("cannot create the data folder {}: {error}", data.display())))?;
+    let file = data.join("control.sqlite");
+    data_folder::prepare(data, &file)?;
     private::enforce(data)?;
-    Ok(Arc::new(Database::file(&data.join("control.sqlite"), &control::SCHEMA).map_err(Error::setup)?))
+    Ok(Arc::new(Database::file(&file, &control::SCHEMA).map_err(Error::setup)?))
 }

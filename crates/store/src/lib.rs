@@ -10,5 +10,6 @@ pub mod cluster;
 pub mod content;
 pub mod control;
 pub mod database;
+pub mod durable;
 pub mod embedded;
 pub mod telemetry;

@@ -157,7 +157,14 @@ pub fn start_logging() {
     let levels = tracing_subscriber::filter::Targets::new()
         .with_default(LevelFilter::INFO)
         .with_target("rmcp", LevelFilter::OFF);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(levels).init();
+    // It would report a log that cannot be written, as on a full disk, by a panic in the thread that was logging.
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .finish()
+        .with(levels)
+        .init();
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {

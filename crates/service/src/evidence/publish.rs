@@ -153,7 +153,8 @@ fn write(folder: &Path, Checkpoint { log, size, root }: &Checkpoint, note: &Note
     let mut file = fs::File::create(&draft)?;
     file.write_all(note.to_string().as_bytes())?;
     file.sync_all()?;
-    fs::rename(draft, path)
+    fs::rename(draft, path)?;
+    fs::File::open(folder)?.sync_all()
 }
 
 fn post(address: &Uri, note: &Note) -> Result<(), ureq::Error> {

@@ -102,7 +102,10 @@ enum Engine {
 impl Database {
     /// Opens a SQLite file, creating it for its owner alone, and brings its schema up to date.
     pub fn file(path: &Path, schema: &Schema) -> Result<Self> {
-        Self(Engine::Sqlite(Arc::new(Sqlite::open(path)?))).migrated(schema)
+        Self(Engine::Sqlite(Arc::new(Sqlite::open(path)?))).migrated(schema).map_err(|error| match error {
+            Error::Database(cause) => Error::Open { path: path.into(), cause },
+            other => other,
+        })
     }
 
     pub fn postgres(url: &str, schema: &Schema) -> Result<Self> {

@@ -125,11 +125,19 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
     // A retired key's seed must not linger in its page.
     connection.execute_batch("PRAGMA secure_delete = FAST")?;
+    // A killed process may have left commits whose sync failed. Linux shows their pages and never stores them, so a
+    // power cut would take all that was committed after them. This writes them again.
+    _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
     Ok(connection)
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(error.to_string())
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Database(format!(
+                "control.sqlite or content.sqlite is damaged ({error}); restore the data folder from a backup"
+            )),
+            _ => Self::Database(error.to_string()),
+        }
     }
 }

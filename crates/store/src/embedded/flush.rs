@@ -155,6 +155,7 @@ pub fn publish<T>(
     let mut segments = shared.state.read().segments.clone();
     removed.iter().for_each(|listed| _ = segments.remove(&listed.segment.id()));
     segments.extend(added.iter().map(|(listed, _)| (listed.segment.id(), listed.clone())));
+    work.is_manifest_in_doubt = true;
     Manifest::new(log, segments.values()).write(&shared.folder).inspect_err(|_| {
         // Each try would leave a segment behind. It can go only if the swap is seen not to have happened.
         let is_unlisted = |id| {
@@ -167,7 +168,7 @@ pub fn publish<T>(
             .filter(|segment| is_unlisted(segment.id()))
             .for_each(|segment| segment.remove_when_unused());
     })?;
-    work.manifest_log = log;
+    (work.manifest_log, work.is_manifest_in_doubt) = (log, false);
 
     for (_, links) in &added {
         shared.index.write().add(links);

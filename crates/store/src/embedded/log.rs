@@ -2,10 +2,12 @@
 //!
 //! A frame is a magic number, the payload's length, the payload's CRC-32 and a CRC-32 of those three, each a
 //! little-endian `u32`; then the payload, which is the batches one after another. A frame is written only after the one
-//! before it is synced, so a crash can tear only the last frame of the last file. Anything else is damage.
+//! before it is synced, so a crash can tear only the last frame of all. Anything else is damage.
 
 use std::fs::{self, File};
 use std::io::{self, IoSlice, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use runfacts_model::Batch;
@@ -28,22 +30,30 @@ pub struct Log {
 }
 
 impl Log {
-    /// Replays the files from `first` on, repairs a torn tail, and goes on in the last file.
+    /// Replays the files from `first` on, repairs a torn tail, and goes on after it.
     pub fn open(folder: &Path, first: u64, mut replay: impl FnMut(Batch)) -> Result<Self> {
         let numbers =
             files::numbered(folder)?.into_iter().filter(|(number, suffix)| suffix == SUFFIX && *number >= first);
         let last = numbers.map(|(number, _)| number).max().unwrap_or(first);
-        let mut length = 0;
+        // After a change of file that failed, the writing went on in the one before.
+        let is_used =
+            |number: &u64| fs::metadata(files::path(folder, *number, SUFFIX)).is_ok_and(|file| file.len() > 0);
+        let last_used = (first..=last).rfind(is_used).unwrap_or(first);
+        let (mut length, mut last_frame) = (0, Vec::new());
         for number in first..=last {
             let path = files::path(folder, number, SUFFIX);
             if !path.exists() {
                 return Err(damaged(&path, "the file is missing"));
             }
+            if number > last_used {
+                continue;
+            }
             let content = fs::read(&path).at(&path)?;
-            length = read_frames(&content, &mut replay)
+            let frame = read_frames(&content, &mut replay)
                 .map_err(|at| damaged(&path, format!("the frame at byte {at} cannot be read")))?;
+            (length, last_frame) = (frame.end, content[frame].to_vec());
             if length < content.len() {
-                if number < last || (length + 1..content.len()).any(|at| frame_at(&content[at..]).is_some()) {
+                if number < last_used || (length + 1..content.len()).any(|at| frame_at(&content[at..]).is_some()) {
                     return Err(damaged(&path, format!("the frame at byte {length} fails its checksum")));
                 }
                 tracing::warn!(
@@ -53,9 +63,11 @@ impl Log {
                 );
             }
         }
-        let file = files::open_private(&files::path(folder, last, SUFFIX))?;
-        let mut log = Self { folder: folder.into(), number: last, file, length: length as u64, is_dirty: true };
-        // This also syncs frames that were written before a kill and never synced, since they are now visible.
+        let file = files::open_private(&files::path(folder, last_used, SUFFIX))?;
+        let mut log = Self { folder: folder.into(), number: last_used, file, length: length as u64, is_dirty: true };
+        // The last frame is now visible, and may never have been synced. If its sync failed, Linux took its pages for
+        // clean, and only writing them again makes the next sync store them.
+        log.file.write_all_at(&last_frame, (length - last_frame.len()) as u64).at(&log.path())?;
         log.repair()?;
         Ok(log)
     }
@@ -149,15 +161,14 @@ pub fn whole_length(content: &[u8]) -> usize {
     at
 }
 
-/// Gives where the whole frames end or, as the error, where one is whole and yet not understood.
-fn read_frames(content: &[u8], replay: &mut impl FnMut(Batch)) -> std::result::Result<usize, usize> {
-    let mut at = 0;
-    while let Some(payload) = frame_at(&content[at..]) {
-        let mut rest = payload;
-        while !rest.is_empty() {
-            replay(Batch::decode(&mut rest).ok_or(at)?);
+/// Gives the place of the last whole frame or, as the error, where one is whole and yet not understood.
+fn read_frames(content: &[u8], replay: &mut impl FnMut(Batch)) -> std::result::Result<Range<usize>, usize> {
+    let mut frame = 0..0;
+    while let Some(mut payload) = frame_at(&content[frame.end..]) {
+        frame = frame.end..frame.end + HEADER + payload.len();
+        while !payload.is_empty() {
+            replay(Batch::decode(&mut payload).ok_or(frame.start)?);
         }
-        at += HEADER + payload.len();
     }
-    Ok(at)
+    Ok(frame)
 }

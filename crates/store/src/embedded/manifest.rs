@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Listed;
 use super::files::{self, At, damaged};
@@ -17,6 +18,9 @@ pub const NAME: &str = "manifest.json";
 
 /// The version of everything in the folder: this file, the log and the segments.
 const FORMAT: u32 = 1;
+
+/// Each entry has its own, and so has the rest, so that an operator can take a damaged segment's entry out.
+const CHECKSUM: &str = "checksum";
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -80,16 +84,36 @@ impl Manifest {
         if format > FORMAT {
             return Err(Error::NewerFormat { path, found: format, known: FORMAT });
         }
-        serde_json::from_slice(&content).map_err(|error| damaged(&path, error))
+        let json: Value = serde_json::from_slice(&content).map_err(|error| damaged(&path, error))?;
+        let is_changed = |part: &&Value| part.get(CHECKSUM).is_some_and(|stored| *stored != checksum(part));
+        if let Some(part) = json["segments"].as_array().into_iter().flatten().chain([&json]).find(is_changed) {
+            let name = part.get("id").map_or("`log`".into(), |id| format!("the entry of segment {id}"));
+            return Err(damaged(&path, format!("{name} fails its checksum")));
+        }
+        serde_json::from_value(json).map_err(|error| damaged(&path, error))
     }
 
     /// Atomic and durable. The files that it lists must be synced already.
     pub fn write(&self, folder: &Path) -> Result<()> {
         let draft = folder.join("manifest.draft");
-        files::write_synced(&draft, &serde_json::to_vec(self).expect("plain data"))?;
+        let mut json = serde_json::to_value(self).expect("plain data");
+        for entry in json["segments"].as_array_mut().into_iter().flatten() {
+            entry[CHECKSUM] = checksum(entry).into();
+        }
+        json[CHECKSUM] = checksum(&json).into();
+        files::write_synced(&draft, json.to_string().as_bytes())?;
         // The new segments' names must not be lost while a manifest that lists them survives.
         files::sync_folder(folder)?;
         fs::rename(&draft, folder.join(NAME)).at(&draft)?;
         files::sync_folder(folder)
     }
+}
+
+/// Of an object's members, however they are spaced and ordered.
+fn checksum(object: &Value) -> u32 {
+    let members =
+        object.as_object().into_iter().flatten().filter(|(name, _)| ![CHECKSUM, "segments"].contains(&name.as_str()));
+    let mut own: Value = members.map(|(name, value)| (name.clone(), value.clone())).collect();
+    own.sort_all_objects();
+    crc32fast::hash(own.to_string().as_bytes())
 }

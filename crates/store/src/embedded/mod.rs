@@ -132,6 +132,8 @@ struct Work {
     /// The frozen buffer whose homes have all been handed out, and the log position that the manifest has.
     covered: Option<Arc<Frozen>>,
     manifest_log: u64,
+    /// The last swap failed, so the folder may have either manifest.
+    is_manifest_in_doubt: bool,
     next_segment: u64,
     /// Segments that have left the manifest, and whose files stay for as long as a reader has them.
     replaced: Vec<Weak<Segment>>,

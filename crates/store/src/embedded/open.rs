@@ -33,6 +33,8 @@ impl Embedded {
             Ok(()) => {}
         }
         let manifest = read_or_create_manifest(folder)?;
+        // A killed process may have left names that are seen and not yet durable, and what follows relies on them.
+        files::sync_folder(folder)?;
 
         let cache = Arc::new(segment::Cache::new(options.cache_bytes));
         let (mut state, mut index) = (State::default(), LinkIndex::default());

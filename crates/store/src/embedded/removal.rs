@@ -73,6 +73,10 @@ pub fn purge(shared: &Shared, work: &mut Work) -> Result<bool> {
     if !is_last || work.replaced.iter().any(|segment| segment.strong_count() > 0) {
         return Ok(false);
     }
+    // After a swap that failed, the manifest on disk may lack segments that are still in use.
+    if work.is_manifest_in_doubt {
+        flush::publish(shared, work, work.manifest_log, None, &[], |_| ())?;
+    }
     // Elsewhere a file that cannot be removed is left for the next start.
     open::remove_unlisted(&shared.folder, &Manifest::read(&shared.folder)?)?;
     super::files::sync_folder(&shared.folder).map(|()| true)
