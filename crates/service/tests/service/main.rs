@@ -13,6 +13,7 @@ mod health;
 mod histories;
 mod investigate;
 mod lifecycle;
+mod parameters;
 mod questions;
 mod runs;
 mod sampling;
