@@ -170,7 +170,7 @@ impl Service {
     }
 
     pub(crate) fn builder(&self, tenant: Tenant, sender: Sender) -> BatchBuilder {
-        BatchBuilder::new(tenant, self.pseudonym_key.for_tenant(tenant), sender, self.now())
+        BatchBuilder::new(tenant, self.pseudonym_key.for_tenant(tenant), sender, self.time_of_receipt())
     }
 
     fn decode(

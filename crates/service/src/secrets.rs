@@ -38,7 +38,9 @@ impl Secret {
                      to 64 hex digits; for a new cluster, `openssl rand -hex 32` makes some"
                 )));
             }
-            _ if path.exists() => (path.display().to_string(), encoding_rs::UTF_8.decode(&fs::read(&path).map_err(failed)?).0.into()),
+            _ if path.exists() => {
+                (path.display().to_string(), encoding_rs::UTF_8.decode(&fs::read(&path).map_err(failed)?).0.into())
+            }
             _ => {
                 is_new = true;
                 (path.display().to_string(), create(&path).map_err(failed)?)

@@ -11,12 +11,13 @@ use runfacts_model::query::{Items, Selection};
 use runfacts_model::{Nanos, Tenant};
 use runfacts_store::control::documents::{Kind, Which};
 use runfacts_store::database::Sql;
+use runfacts_store::durable;
 use runfacts_store::embedded::copy;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::erasure::{Case, Of};
-use super::journal::{self, Contents, write_durably};
+use super::journal::{self, Contents};
 use super::{Counts, Erasure};
 use crate::audit::{self, Act};
 use crate::documents::{At, Document};
@@ -70,7 +71,7 @@ fn at(path: &Path) -> impl Fn(io::Error) -> Error {
 /// Runs `fill` on a folder that is new or empty, and leaves it so again if that fails.
 fn into_empty<T>(folder: &Path, fill: impl FnOnce() -> Result<T>) -> Result<T> {
     let is_new = !folder.exists();
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at(folder))?;
+    durable::create_folder(folder).map_err(at(folder))?;
     // A mount point has this one of its own.
     let entries = || {
         let all = fs::read_dir(folder).map_err(at(folder))?.flatten();
@@ -156,7 +157,7 @@ pub fn backup(data: &Path, to: &Path, now: Nanos) -> Result<Backup> {
             backup.bytes += fs::metadata(&path).map_err(at(&path))?.len();
             backup.files.insert(name, hash(&path)?);
         }
-        write_durably(&to.join(LIST), &serde_json::to_vec_pretty(&backup).expect("plain data")).map_err(at(to))?;
+        durable::write(&to.join(LIST), &serde_json::to_vec_pretty(&backup).expect("plain data")).map_err(at(to))?;
         Ok(backup)
     })
 }

@@ -3,14 +3,13 @@
 //! A backup is out of date on all of these. The journal is written anew whenever they change, and can be kept apart
 //! from the data. A server learns from it at every start, so data that was rolled back in any way is erased again.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use runfacts_model::Tenant;
 use runfacts_store::control::documents::Which;
+use runfacts_store::durable;
 use serde::{Deserialize, Serialize};
 
 use super::Hold;
@@ -72,15 +71,6 @@ impl Contents {
     }
 }
 
-/// Whole or not at all, and for its owner alone.
-pub(super) fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    file.write_all(content).and_then(|()| file.sync_all())?;
-    fs::rename(&draft, path)?;
-    File::open(path.parent().filter(|folder| folder.is_dir()).unwrap_or(".".as_ref()))?.sync_all()
-}
-
 impl Service {
     fn installation(&self) -> String {
         let secret = self.pseudonym_key.for_tenant(Tenant::DEFAULT).secret();
@@ -105,7 +95,7 @@ impl Service {
         if *written != Some(hash) {
             let contents =
                 Contents { format: FORMAT, installation: self.installation(), written: At(self.now()), tenants };
-            write_durably(path, &serde_json::to_vec(&contents).expect("plain data")).map_err(|error| {
+            durable::write(path, &serde_json::to_vec(&contents).expect("plain data")).map_err(|error| {
                 let lacks = "This is in force, but a restore would not learn of it";
                 Error::Internal(format!("the journal {} cannot be written: {error}. {lacks}", path.display()))
             })?;

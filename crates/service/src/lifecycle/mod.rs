@@ -4,6 +4,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `retention` | How long each kind of data is kept, and its expiry |
+//! | `clock` | The time that it goes by when the clock has jumped |
 //! | `holds` | What may not be removed |
 //! | `erasure` | Removal on request, its tombstones and its report |
 //! | `edit` | Giving homes other records |
@@ -13,6 +14,7 @@
 //! Every decision is made here. A store only hides what it is told to, and purges it.
 
 pub mod backup;
+mod clock;
 mod counts;
 mod edit;
 mod erasure;
@@ -48,6 +50,7 @@ const TURN: &str = "lifecycle";
 
 pub(crate) struct Lifecycle {
     config: Config,
+    clock: clock::Watch,
     tombstones: erasure::AllTombstones,
     journal: journal::Journal,
     schedule: Mutex<retention::Schedule>,
@@ -65,6 +68,7 @@ impl Lifecycle {
         Self {
             journal: journal::Journal::at(config.journal.clone().or(data.map(|data| data.join(journal::NAME)))),
             config,
+            clock: Default::default(),
             tombstones: Default::default(),
             schedule: Mutex::default(),
             turn: Mutex::default(),
@@ -130,15 +134,22 @@ impl Service {
 
     pub(crate) fn start_lifecycle(self: &Arc<Self>) -> Result<()> {
         self.log_retention()?;
+        self.watch_clock()?;
         let (service, (wake, woken)) = (self.clone(), mpsc::sync_channel(1));
         let tend = move || {
             let (mut wait, mut problem) = (AGAIN_AFTER, None);
             while woken.recv_timeout(wait) != Err(mpsc::RecvTimeoutError::Disconnected) {
+                _ = service.watch_clock();
                 let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
                 let outcome = catch_unwind(AssertUnwindSafe(|| service.tend_lifecycle())).unwrap_or_else(bug);
                 wait = match outcome {
                     Ok(false) => AGAIN_AFTER,
-                    _ => service.lifecycle.schedule.lock().wait(service.now()).clamp(AGAIN_AFTER, LOOK_EVERY),
+                    _ => service
+                        .lifecycle
+                        .schedule
+                        .lock()
+                        .wait(service.time_for_removal())
+                        .clamp(AGAIN_AFTER, LOOK_EVERY),
                 };
                 let earlier = std::mem::replace(&mut problem, outcome.err());
                 if let Some(error) =

@@ -107,8 +107,10 @@ impl Service {
     /// Decides on one batch of settled runs, durably. Gives whether the pass has more.
     pub fn sample_some(&self) -> Result<bool> {
         let Some(sampler) = &self.sampler else { return Ok(false) };
-        let policy =
-            Policy { rate: sampler.config.rate, settled_by: self.now().saturating_sub(sampler.config.after.0) };
+        let policy = Policy {
+            rate: sampler.config.rate,
+            settled_by: self.time_for_removal().saturating_sub(sampler.config.after.0),
+        };
         // So that no hold is placed between the look at the holds and the removal.
         let Some(_turn) = self.try_removal_turn()? else { return Ok(true) };
         let mut pass = sampler.pass.lock();

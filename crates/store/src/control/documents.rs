@@ -21,6 +21,7 @@ macro_rules! kinds {
 
 kinds! {
     Alert = "alert",
+    Clock = "clock",
     Erasure = "erasure",
     Expiry = "expiry",
     Hold = "hold",

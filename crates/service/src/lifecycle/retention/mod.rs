@@ -140,7 +140,7 @@ impl Service {
 
     fn describe_retention(&self, tenant: Tenant, periods: Policy, dry_run: bool) -> Result<Retention> {
         self.catch_up()?;
-        let (now, holds) = (self.now(), self.holds_in_force(tenant)?);
+        let (now, holds) = (self.time_for_removal(), self.holds_in_force(tenant)?);
         let mut outcome = self.expire_control_state(tenant, &periods, &holds, true)?;
         let whole = expiring_whole(&periods, now);
         outcome.removed += self.count_homes(homes(tenant, holds.spare(whole.clone())))?;
@@ -153,7 +153,8 @@ impl Service {
     }
 
     fn note_held(&self, tenant: Tenant, policy: &Policy, holds: &InForce, outcome: &mut Outcome) -> Result<()> {
-        let due = Condition::Any(vec![expiring_whole(policy, self.now()), spans::expiring(policy, self.now())]);
+        let due =
+            Condition::Any(vec![expiring_whole(policy, self.time_for_removal()), spans::expiring(policy, self.now())]);
         let (held, by) = self.held_among(tenant, holds, &due)?;
         outcome.held += held;
         outcome.holds.extend(by);
@@ -178,7 +179,7 @@ impl Service {
     }
 
     pub(super) fn apply_retention_if_due(&self, tenants: &[Tenant]) -> Result<()> {
-        let now = self.now();
+        let now = self.time_for_removal();
         if now < self.lifecycle.schedule.lock().next_pass {
             return Ok(());
         }
@@ -201,7 +202,7 @@ impl Service {
     fn apply_retention(&self, tenant: Tenant) -> Result<()> {
         let turn = self.removal_turn()?;
         self.catch_up()?;
-        let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.now());
+        let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.time_for_removal());
         let mut progress = self.progress(tenant)?;
         let whole = homes(tenant, holds.spare(expiring_whole(&policy, now)));
         let gone = self.count_homes(whole.clone())?;
@@ -232,7 +233,7 @@ impl Service {
 
     /// Content, evidence, alerts and the audit log.
     fn expire_control_state(&self, tenant: Tenant, policy: &Policy, holds: &InForce, dry_run: bool) -> Result<Outcome> {
-        let (mut outcome, now) = (Outcome::default(), self.now());
+        let (mut outcome, now) = (Outcome::default(), self.time_for_removal());
         if let Some(before) = policy.expired_before(Purpose::Content, now) {
             outcome.removed.content_values = self.expire_content(tenant, before, holds, dry_run)?;
         }
@@ -270,7 +271,7 @@ impl Service {
 
     /// It writes the whole database anew, so it is done once a day at most.
     pub(super) fn scrub_after_retention(&self) -> Result<()> {
-        let now = self.now();
+        let now = self.time_for_removal();
         let is_due = |schedule: &Schedule| schedule.owes_scrub && now >= schedule.next_scrub;
         if is_due(&self.lifecycle.schedule.lock()) {
             self.lifecycle.schedule.lock().next_scrub = now + DAY;

@@ -50,7 +50,8 @@ impl Service {
         let (mut after, mut outcome) = (None, Ok(()));
         loop {
             let (turn, began) = (self.removal_turn()?, Instant::now());
-            let due = self.holds_in_force(tenant)?.spare(expiring(&self.retention_of(tenant)?, self.now()));
+            let due =
+                self.holds_in_force(tenant)?.spare(expiring(&self.retention_of(tenant)?, self.time_for_removal()));
             let page =
                 self.telemetry.list(&List { selection: homes(tenant, due.clone()), after, limit: HOMES_AT_ONCE })?;
             after = page.last().map(|(position, _)| *position);
