@@ -67,6 +67,17 @@ fn a_last_frame_with_a_hole_or_a_tail_of_zeros_is_a_torn_write() {
 }
 
 #[test]
+fn a_torn_write_after_a_change_of_file_that_failed_is_no_damage() {
+    let (folder, log, ends) = logged();
+    fs::write(log.with_file_name("0000000002.log"), []).unwrap();
+    fs::write(&log, &fs::read(&log).unwrap()[..ends[2] - 1]).unwrap();
+    append(&open(folder.path()).unwrap(), 0, &[(3, 1)]);
+    assert_eq!(spans_in(folder.path()).unwrap(), 3);
+    flush(&open(folder.path()).unwrap());
+    assert_eq!(spans_in(folder.path()).unwrap(), 3);
+}
+
+#[test]
 fn a_changed_byte_before_the_last_frame_is_damage_and_is_left_as_it_is() {
     let (folder, log, ends) = logged();
     let whole = fs::read(&log).unwrap();

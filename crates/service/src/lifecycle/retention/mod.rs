@@ -153,8 +153,8 @@ impl Service {
     }
 
     fn note_held(&self, tenant: Tenant, policy: &Policy, holds: &InForce, outcome: &mut Outcome) -> Result<()> {
-        let due =
-            Condition::Any(vec![expiring_whole(policy, self.time_for_removal()), spans::expiring(policy, self.now())]);
+        let now = self.time_for_removal();
+        let due = Condition::Any(vec![expiring_whole(policy, now), spans::expiring(policy, now)]);
         let (held, by) = self.held_among(tenant, holds, &due)?;
         outcome.held += held;
         outcome.holds.extend(by);
