@@ -67,7 +67,7 @@ fn assert_tables_match_the_api(server: &Server) {
     let listed = server.get("/api/v1/runs");
     assert_eq!(runs.len(), 3);
     for (row, run) in runs.iter().zip(listed["runs"].as_array().unwrap()) {
-        assert_same(row, run, &["models", "tools", "states", "retries", "sources", "evaluations"]);
+        assert_same(row, run, &["models", "tools", "states", "retries", "sources", "evaluations", "effects"]);
     }
     let actions = table("select * from actions");
     assert_eq!(actions.len(), 1);

@@ -59,7 +59,7 @@ fn meet(server: &Server, route: &Declared, credentials: &[(&str, &str)]) -> Met 
         (401, _) | (_, Some("16")) => Met::NoKey,
         (303, _) if to_sign_in => Met::NoKey,
         (403, _) | (_, Some("7")) if told.contains("own pages") => Met::ForeignPage,
-        (403, _) | (_, Some("7")) if told.contains("this needs a key with the role") => Met::WrongRole,
+        (403, _) | (_, Some("7")) if told.contains("needs a key with the role") => Met::WrongRole,
         _ => Met::Admitted,
     }
 }
