@@ -1,12 +1,13 @@
 //! Requests to durable records. Success means that they are synced.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 
 use runfacts_intake::content::Harvest;
 use runfacts_intake::wire::compression::Compression;
 use runfacts_intake::{Encoding, Intake, Report, Signal};
 use runfacts_model::limits::{BYTES_IN_FLIGHT, REQUEST_BYTES, RESERVE_IN_FLIGHT, SPANS_PER_RUN};
+use runfacts_model::time::SECOND;
 use runfacts_model::vocabulary::{Kind, Reporter};
 use runfacts_model::{Batch, BatchBuilder, EventName, Record, Sender, SpanId, Tenant};
 
@@ -220,7 +221,12 @@ pub(crate) fn stored(outcome: Option<runfacts_store::telemetry::Result<()>>) -> 
 }
 
 fn not_now<T>(problem: &dyn std::fmt::Display) -> Result<T> {
-    tracing::error!("a request was refused: {problem}");
+    // An overloaded server refuses many at once, and `runfacts health` counts them all.
+    static LOGGED_AT_SECOND: AtomicI64 = AtomicI64::new(0);
+    let second = crate::system_time() / SECOND;
+    if LOGGED_AT_SECOND.swap(second, Ordering::Relaxed) != second {
+        tracing::error!("a request was refused: {problem}");
+    }
     Err(Error::Unavailable("the server cannot store this now; retry".into()))
 }
 

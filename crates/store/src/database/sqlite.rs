@@ -23,7 +23,11 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
         let cannot_open = |cause: String| Error::Open { path: path.into(), cause };
         create_private(path).map_err(|error| cannot_open(error.to_string()))?;
-        let connection = connect(path).map_err(|error| cannot_open(error.to_string()))?;
+        let connection = connect(path).map_err(|error| match error.sqlite_extended_error_code() {
+            // SQLite calls this only an I/O error.
+            Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE) => cannot_open("the disk is full; free a little room".into()),
+            _ => cannot_open(error.to_string()),
+        })?;
         connection.set_prepared_statement_cache_capacity(128);
         Ok(Self { path: path.into(), connection: Mutex::new(connection) })
     }

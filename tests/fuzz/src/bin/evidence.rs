@@ -10,7 +10,8 @@ use runfacts_evidence::trail::Head;
 use runfacts_evidence::{Bundle, Checkpoint, Note, PublicKey};
 
 static KEY: LazyLock<PublicKey> = LazyLock::new(|| include_str!("../../seeds/key.txt").trim().parse().unwrap());
-static GENUINE: LazyLock<Bundle> = LazyLock::new(|| Bundle::from_json(include_str!("../../seeds/bundle.json")).unwrap());
+static GENUINE: LazyLock<Bundle> =
+    LazyLock::new(|| Bundle::from_json(include_str!("../../seeds/bundle.json")).unwrap());
 static PROVEN: LazyLock<Vec<String>> = LazyLock::new(|| proven(&GENUINE).unwrap());
 
 fn proven(bundle: &Bundle) -> Option<Vec<String>> {
