@@ -22,6 +22,8 @@ const SETTINGS: &[&str] = &[
     // ClickHouse syncs nothing by default. With merges synced too, the parts that they replace can go at once.
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1",
     "min_compressed_bytes_to_fsync_after_fetch = 1, old_parts_lifetime = 0",
+    // An erasure waits for those parts to go, and by default they are looked for as seldom as every five minutes.
+    "cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0",
     // A small part is one file, and so one sync instead of a dozen.
     "min_bytes_for_full_part_storage = 67108864, min_bytes_for_wide_part = 67108864",
     "auto_statistics_types = '', ratio_of_defaults_for_sparse_serialization = 1",
