@@ -133,7 +133,7 @@ fn a_chain_that_is_computed_anew_without_the_secret_is_caught() {
     let world = with_entries(1);
     let old: Entry = of(log(&world)[0].take());
     let new = Entry::after(Head::EMPTY, old.time, &old.act, "key:7", old.details);
-    tamper(&world, &format!("UPDATE audit SET author = 'key:7', hash = x'{}'", hex::encode(new.hash.0)));
+    world.control().database().execute("UPDATE audit SET author = 'key:7', hash = ?1", &[&new.hash.0]).unwrap();
     label(&world).unwrap();
     assert_eq!(verify(&world, None).problem.unwrap(), "entry 1 is not what this server wrote");
 }

@@ -119,7 +119,7 @@ fn a_folder_that_was_rolled_back_learns_from_a_journal_that_is_kept_apart() {
 #[test]
 fn a_hold_from_after_an_erasure_does_not_bring_its_subject_back() {
     for is_met in [false, true] {
-        let world = World::new();
+        let world = World::embedded("");
         world.refund("hers", "ana", "lee");
         world.refund("bens", "ben", "ana");
         let (folder, ana) = (backed_up(&world), world.pseudonym("hers"));

@@ -32,7 +32,7 @@ fn assert_alike(world: &World, twin: &World) {
 #[test]
 fn real_frameworks_runs_say_the_same_without_their_spans() {
     let tools = "[tools]\nissue_refund.effect_class = 'write'\nlookup_order.effect_class = 'send'\n";
-    let world = World::configured(tools);
+    let world = World::embedded(tools);
     for scenario in
         fs::read_dir(corpus::corpus()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir())
     {
@@ -55,7 +55,7 @@ fn real_frameworks_runs_say_the_same_without_their_spans() {
 
 #[test]
 fn thinned_and_risky_runs_expire_and_late_events_and_resends_change_nothing_more() {
-    let world = World::configured("[sampling]\nrate = 0.2\n");
+    let world = World::embedded("[sampling]\nrate = 0.2\n");
     let send = |world: &World| (0..60).for_each(|n| _ = world.send_spans(&sampling::spans(n)));
     send(&world);
     world.send(&(0..60).flat_map(sampling::events).collect::<Vec<_>>());

@@ -5,7 +5,7 @@ pub mod leases;
 mod settings;
 
 use std::sync::Once;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
@@ -18,6 +18,9 @@ const MOST_CONNECTIONS: usize = 16;
 
 /// For a connection to be free, and for a new one to be made.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// For the transactions that may still see deleted rows to end.
+const READERS_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Postgres {
     settings: Settings,
@@ -79,6 +82,7 @@ impl Postgres {
 
     pub fn scrub(&self, tables: &[&str]) -> Result<()> {
         self.with_connection(|connection| {
+            wait_for_older_transactions(connection)?;
             // The planner's statistics hold samples of the rows.
             tables.iter().try_for_each(|table| connection.patiently(&format!("VACUUM (FULL, ANALYZE) {table}")))
         })
@@ -109,6 +113,24 @@ impl Postgres {
         pool.idle.retain(Connection::is_sound);
         Ok(Loan(self, pool.idle.pop()))
     }
+}
+
+/// `VACUUM FULL` copies a deleted row for as long as any transaction could see it. It would also wait for a backup's
+/// lock, and every user of the table behind it.
+fn wait_for_older_transactions(sql: &dyn Sql) -> Result<()> {
+    let older = "SELECT count(*) FROM pg_stat_activity
+                 WHERE pid != pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker'
+                 AND (age(backend_xid) > age(?1::xid)
+                      OR coalesce(datname = current_database(), true) AND age(backend_xmin) > age(?1::xid))";
+    let now: String = sql.one("SELECT pg_current_xact_id()::xid::text", &[])?.get(0)?;
+    let began = Instant::now();
+    while sql.one(older, &[&now])?.get::<u64>(0)? > 0 {
+        if began.elapsed() > READERS_TIMEOUT {
+            return Err(Error::Unavailable("a long transaction keeps deleted rows on disk until it ends".into()));
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }
 
 impl Drop for Postgres {
