@@ -24,6 +24,7 @@ const field = (within, name) => within.locator(`[name="${name}"]`);
 
 /** Presses a button after which the page is loaded again. */
 async function submit(page, within, name) {
+  await page.waitForLoadState();
   await Promise.all([page.waitForEvent("load"), press(within, name)]);
 }
 
@@ -34,6 +35,7 @@ async function download(page, name) {
 
 /** The page as it now stands has no fault that axe finds, and fits a phone. */
 async function isSound(page) {
+  await page.waitForLoadState();
   await page.evaluate(axe.source);
   const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
   assert.deepEqual(violations.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html}`), []);
@@ -237,10 +239,10 @@ test("an auditor filters, pages and verifies the audit log, and can change nothi
     await field(page, "act").selectOption("Policy and readers");
     await field(page, "by").fill("local");
     await submit(page, page, "Filter");
-    assert.equal(await page.locator("tbody tr").count(), 50);
+    await eventually(async () => assert.equal(await page.locator("tbody tr").count(), 50));
     await follow(page, "Older");
     await shows(page.locator("tbody"), "purpose-0");
-    assert.equal(await page.locator("tbody tr").count(), 2);
+    await eventually(async () => assert.equal(await page.locator("tbody tr").count(), 2));
     await isSound(page);
 
     await follow(page, "Verify the log");
