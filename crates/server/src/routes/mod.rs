@@ -89,15 +89,17 @@ pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
     table().into_iter().fold(Router::new(), add).fallback(not_found).method_not_allowed_fallback(wrong_method)
 }
 
+/// An exporter that was given the bare address posts to `/`.
+const WHERE_THINGS_ARE: &str = "OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1";
+
 async fn not_found(_: Call, headers: HeaderMap) -> Response {
     if headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html")) {
         return crate::pages::refusal(&Error::NotFound("there is no such page".into()));
     }
-    let why = "there is no such route. OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1";
-    Failure(Error::NotFound(why.into())).into_response()
+    Failure(Error::NotFound(format!("there is no such route. {WHERE_THINGS_ARE}"))).into_response()
 }
 
 async fn wrong_method() -> Response {
-    (StatusCode::METHOD_NOT_ALLOWED, call::error_object("method_not_allowed", "this route does not take that method"))
-        .into_response()
+    let message = format!("this route does not take that method. {WHERE_THINGS_ARE}");
+    (StatusCode::METHOD_NOT_ALLOWED, call::error_object("method_not_allowed", &message)).into_response()
 }
