@@ -44,6 +44,8 @@ pub fn approval(action: &Value) -> Phrase {
     match action.get_text("approval") {
         Some(approval) => Plain.says(approval),
         None if action["decision"] == "require_approval" => Warning.says("none reported"),
+        // Only a decision can say that none was needed.
+        None if action["decision"].is_null() => Faint.says("none reported"),
         None => Faint.says("not required"),
     }
 }
@@ -56,7 +58,13 @@ pub fn deciding_event<'a>(action: &'a Value, result: &str, reporter: &str) -> &'
 
 /// For an action with no attempt.
 pub fn not_executed(action: &Value) -> Phrase {
-    if action.is("blocked") { Guarded.says("never ran: the control worked") } else { Faint.says("not started") }
+    if action.is("blocked") {
+        Guarded.says("never ran: the control worked")
+    } else if action.holds("gaps", "missing_start") {
+        Warning.says("its start was not received")
+    } else {
+        Faint.says("not started")
+    }
 }
 
 pub fn attempt(attempt: &Value) -> Phrase {

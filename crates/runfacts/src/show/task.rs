@@ -17,6 +17,7 @@ pub fn page(page: &mut Page, task: &Value) {
     section("Runs", &RUNS, "runs");
     section("Child runs", &RUNS, "child_runs");
     section("Actions", &ACTIONS, "actions");
+    section("Actions of child runs", &ACTIONS, "child_actions");
     event::section(page, "Milestones", &task.text("start"), task.items("milestones"), &["task_id"]);
     super::links::section(page, task);
 }
@@ -44,4 +45,5 @@ fn summary(page: &mut Page, task: &Value) {
     page.fact("Started", units::time(&task.text("start")));
     let runs = units::plural(task.items("runs").len() as f64, "run");
     page.fact("Cost", task.number("cost_usd").map(|cost| format!("{} over {runs}", units::dollars(cost))));
+    page.fact("Child cost", task.number("child_cost_usd").map(units::dollars));
 }

@@ -12,6 +12,7 @@ mod investigate;
 mod lifecycle;
 mod limits;
 mod otlp;
+mod pages;
 mod relay;
 mod security;
 mod serve;

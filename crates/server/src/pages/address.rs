@@ -10,6 +10,9 @@ use runfacts_service::read::Params;
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b',').remove(b'!');
 
+/// The value of `from` that stands for all time. Without a `from`, most pages show a week.
+pub const ALL_TIME: &str = "all";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Address {
     pub path: String,
@@ -65,8 +68,9 @@ impl Address {
         at(target).and(self.query.clone())
     }
 
+    /// As the service takes them, for which all time is no `from` at all.
     pub fn params(&self) -> Params {
-        Params(self.query.clone())
+        Params(self.keeping(|(name, value)| name != "from" || value != ALL_TIME).query)
     }
 }
 

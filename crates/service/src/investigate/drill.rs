@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Figures;
 use super::lacks::{self, Lack};
 use crate::access::Permission;
-use crate::read::{self, ActionRow, Params, RunDetail, RunRow};
+use crate::read::{self, ActionRow, Params, RunDetail, RunRow, filters};
 use crate::{Caller, Error, Result, Service};
 
 /// The first and the last half of so many runs are read.
@@ -196,7 +196,13 @@ impl Service {
         let parts = release(run).into_iter().chain(run.task_type.clone().map(|task_type| ("task_type", task_type)));
         // A run has these versions only if it got as far as a policy or a retrieval, so they would select by result.
         let parts = parts.filter(|(name, _)| !["policy_version", "index_version"].contains(name));
-        let params = Params(parts.map(|(name, value)| (name.into(), value.into())).collect());
+        let mut params = Params(parts.map(|(name, value)| (name.into(), value.into())).collect());
+        // Left open, these would take in the runs of every other agent and version.
+        for name in ["service", "agent", "agent_version", "task_type"] {
+            if params.0.iter().all(|(known, _)| known != name) {
+                params.0.push((name.into(), filters::NONE.into()));
+            }
+        }
         let (list, selection) = (params.path("runs"), self.selection(caller, Items::RUNS, params)?);
         let totals = Totals { selection, group_by: Vec::new(), measures: Figures::measures() };
         Ok(Cohort { list, figures: Figures::of(&read::capped(self.telemetry.totals(&totals)?, &totals)[0]) })

@@ -10,7 +10,7 @@ use runfacts_model::vocabulary::{Outcome, Status};
 use runfacts_model::{Class, Link, Tenant, Text, TraceId};
 use serde::Serialize;
 
-use super::runs;
+use super::{action_row, runs};
 use crate::access::Permission;
 use crate::links::SourceLink;
 use crate::{Caller, Error, Result, Service};
@@ -36,7 +36,11 @@ pub struct Task<'a> {
     pub attempts: Attempts,
     /// Runs of other tasks that these runs started, directly or not. Oldest first.
     pub child_runs: Vec<RunRow>,
+    /// What those cost, which `cost_usd` leaves out.
+    pub child_cost_usd: Option<Usd>,
     pub actions: Vec<ActionRow>,
+    /// Of the child runs. Oldest first.
+    pub child_actions: Vec<ActionRow>,
     /// Admissions, pauses, checkpoints, approvals, guardrail results, handoffs, compensations, ends and outcomes.
     pub milestones: Vec<EventDetail<'a>>,
     /// To the task and its transactions, where the config has a template.
@@ -86,7 +90,9 @@ impl Service {
             let of_runs = attempts.runs.iter().filter_map(RunRow::references);
             let links = self.links.of(tenant, || of_runs.chain(actions.iter().flat_map(ActionRow::references)));
             let child_runs = self.descendants(tenant, &attempts.runs)?;
-            Ok(take(Task { child_runs, attempts, actions, milestones, links }))
+            let child_cost_usd = child_runs.iter().filter_map(|row| row.run.cost_usd).reduce(|a, b| a + b);
+            let child_actions = self.actions_in(tenant, &child_runs)?;
+            Ok(take(Task { attempts, child_runs, child_cost_usd, actions, child_actions, milestones, links }))
         })?
     }
 
@@ -131,6 +137,16 @@ impl Service {
         }
         descendants.sort_by_key(|row| (row.run.start, row.id));
         Ok(descendants)
+    }
+
+    fn actions_in(&self, tenant: Tenant, runs: &[RunRow]) -> Result<Vec<ActionRow>> {
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let of_runs = Condition::Id("id", runs.iter().map(|row| row.id).collect());
+        let selection = Selection::all(tenant, Items::ACTIONS).with(of_runs);
+        let newest = self.telemetry.list(&List { selection, after: None, limit: LINKED_RUNS })?;
+        Ok(newest.iter().rev().map(|(position, summary)| action_row(position, summary)).collect())
     }
 
     fn runs_where(&self, tenant: Tenant, condition: Condition) -> Result<Vec<RunRow>> {

@@ -1,6 +1,7 @@
 //! A chart over time, with tooltips, release marks, and periods that lead to their runs.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use maud::{Markup, Render, html};
 use runfacts_model::Nanos;
@@ -41,6 +42,7 @@ pub struct Chart<'a> {
     pub releases: &'a [Value],
     /// The list that a period leads to.
     pub list: &'a Address,
+    pub now: Nanos,
 }
 
 /// The least round number that is no smaller, and whose half is round too.
@@ -144,11 +146,23 @@ impl Chart<'_> {
         }
     }
 
+    /// `asked` is a time or an age.
+    fn is_within(&self, asked: &str, period: Range<Nanos>) -> bool {
+        let age = || Some(self.now.saturating_sub(time::parse_duration(asked)?));
+        time::parse(asked).or_else(age).is_some_and(|time| period.contains(&time))
+    }
+
     fn period(&self, period: usize) -> Markup {
         let (from, to, width) = (self.start_of(period), self.start_of(period + 1), 1.0 / self.periods() as f64);
         let line = |series: &Series| Some(format!("{}\t{}", series.name, (self.unit)(series.values[period]?)));
         let tip = Vec::from_iter(self.series.iter().filter_map(line)).join("\n");
-        let list = self.list.with("from", time::format(from)).with("to", time::format(to));
+        // The range that was asked for may begin within the first period, and end within the last.
+        let end = |name: &str, is_outer: bool, own: Nanos| {
+            let asked = self.list.get(name).filter(|asked| is_outer && self.is_within(asked, from..to));
+            asked.map_or_else(|| time::format(own), String::from)
+        };
+        let list = self.list.with("from", end("from", period == 0, from));
+        let list = list.with("to", end("to", period + 1 == self.periods(), to));
         html! {
             rect.period x=(percent(period as f64 * width)) width=(percent(width)) height="100%" data-tip=(tip)
                 data-from=(from / MILLISECOND) data-to=(to / MILLISECOND)

@@ -20,6 +20,8 @@ use crate::routes::Route;
 /// What was typed into the box, until it has become a parameter of its own.
 const TYPED: &str = "filter";
 
+const TAKE_ONE_VALUE: [&str; 3] = ["from", "to", "limit"];
+
 const SUGGESTED: usize = 50;
 const LONGEST_CHIP: usize = 60;
 
@@ -31,24 +33,28 @@ pub fn page(path: &str, summary: &'static str, show: fn(&Visit) -> Result<Page>)
     })
 }
 
-/// Anything but `name=value` is taken for an id to search by.
+/// What compares nothing is taken for an id to search by. A `<` or `>` stays in the value, whose refusal then shows
+/// how a range is written.
 fn added(address: &Address, typed: &str) -> Address {
-    match typed.split_once('=') {
-        Some((name, value)) => {
-            let name: String = name.split_whitespace().collect();
-            address.without(&[TYPED]).and([(name, value.trim().trim_matches(['"', '\'']).into())])
-        }
-        None => address::at("/search").with("q", typed),
-    }
+    let Some(at) = typed.find(['=', '<', '>']) else { return address::at("/search").with("q", typed) };
+    let name: String = typed[..at].split_whitespace().collect();
+    let value = typed[at..].trim_start_matches('=').trim().trim_matches(['"', '\'']);
+    let replaced = if TAKE_ONE_VALUE.contains(&name.as_str()) { name.as_str() } else { TYPED };
+    address.without(&[TYPED, replaced]).and([(name, value.into())])
 }
 
 /// `own` are the page's parameters that are no filters. `common` are offered by name, each as a query string.
 pub fn bar(visit: &Visit, items: Items, own: &[&str], common: &[(&str, &str)]) -> Markup {
+    bar_with_range(visit, items, &[own, &["from", "to"]].concat(), common)
+}
+
+/// For a page that has no picker of time, where a range would otherwise hide items without a word.
+pub fn bar_with_range(visit: &Visit, items: Items, own: &[&str], common: &[(&str, &str)]) -> Markup {
     let here = visit.address.without(&["cursor"]);
     let common = common.iter().map(|(name, filter)| (*name, address::at(&format!("?{filter}")).query));
     let common: Vec<_> = common.collect();
     let is_common = |pair: &(String, String)| common.iter().any(|(_, filter)| filter.contains(pair));
-    let in_force = here.without(&["from", "to"]).without(own).keeping(|pair| !is_common(pair));
+    let in_force = here.without(own).keeping(|pair| !is_common(pair));
     html! {
         .filters {
             form action=(here.path) {

@@ -6,11 +6,10 @@ use runfacts_service::{Result, Service};
 use runfacts_wording::Answer;
 
 use super::nanos;
-use crate::pages::address::{self, Address};
+use crate::pages::address::{self, ALL_TIME as ALL, Address};
 use crate::pages::ui::{self, Icon, form};
 use crate::pages::visit::Visit;
 
-const ALL: &str = "all";
 const USUAL: &str = "7d";
 const PRESETS: [&str; 5] = ["1h", "24h", USUAL, "30d", ALL];
 
@@ -48,9 +47,9 @@ impl Range {
         Ok(Self { hides_runs: newest_before(address.get("from").unwrap_or(USUAL))?.is_some(), address })
     }
 
-    /// The page's parameters as the service takes them, without those that are the page's own.
+    /// The page's address with its range, and without the parameters that are the page's own.
     pub fn asking(&self, own: &[&str]) -> Address {
-        self.address.without(own).keeping(|(name, value)| name != "from" || value != ALL)
+        self.address.without(own)
     }
 
     pub fn picker(&self, visit: &Visit) -> Markup {

@@ -10,6 +10,7 @@ use super::chart::{Chart, Series};
 use super::nanos;
 use crate::pages::address::Address;
 use crate::pages::ui;
+use crate::pages::visit::Visit;
 
 /// From the bottom of a bar up, so that trouble stands on the axis.
 const ENDINGS: [(&str, &[Tone]); 3] = [
@@ -25,14 +26,15 @@ pub fn changes(answer: &Value) -> Vec<Value> {
 }
 
 /// Four charts, or none if there are no runs. A period leads to `list`.
-pub fn charts(trend: &Value, releases: &[Value], list: &Address) -> Markup {
+pub fn charts(visit: &Visit, trend: &Value, releases: &[Value], list: &Address) -> Markup {
     let (periods, overall) = (trend.items("periods"), &trend["overall"]);
     let Some(first) = periods.first() else { return Markup::default() };
     let (start, every) = (nanos(&first["start"]), (trend.count("every_ms") * 1e6) as Nanos);
     let chart = |title: &str, value: Option<f64>, note: String, unit: &dyn Fn(f64) -> String, series: Vec<Series>| {
         let headline = html! { span.value { (value.map_or("–".into(), unit)) } span.note { (note) } };
         let is_stacked = series.len() > 1;
-        Chart { title, headline, start, every, series, is_stacked, unit, releases, list }.render()
+        Chart { title, headline, start, every, series, is_stacked, unit, releases, list, now: visit.service.now() }
+            .render()
     };
     let line = |name: &str, pointer: &str| {
         let values = periods.iter().map(|period| period.pointer(pointer)?.as_f64()).collect();

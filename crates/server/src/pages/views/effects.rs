@@ -49,8 +49,14 @@ fn list(visit: &Visit, asked: &Address, nothing: Markup) -> Result<Markup> {
 
 fn queue(visit: &Visit, effect: &str, about: &str) -> Result<Page> {
     let asked = visit.address.with("also.effect", effect).with("also.consequential", "true");
-    let nothing = ui::empty(Icon::Check, &format!("No effect is {effect}"), "There is nothing to settle here.");
-    let body = html! { (filters::bar(visit, Items::ACTIONS, &[], &[])) (list(visit, &asked, nothing)?) };
+    let nothing = match visit.address.params().0.is_empty() {
+        true => ui::empty(Icon::Check, &format!("No effect is {effect}"), "There is nothing to settle here."),
+        false => {
+            let whole = html! { a href=(visit.address.only(&[])) { "See the whole queue" } };
+            ui::empty(Icon::Effect, "No action matches", whole)
+        }
+    };
+    let body = html! { (filters::bar_with_range(visit, Items::ACTIONS, &[], &[])) (list(visit, &asked, nothing)?) };
     Ok(page(&ui::title(effect), about, body))
 }
 

@@ -37,7 +37,7 @@ pub fn show(visit: &Visit) -> Result<Page> {
             @if overview["trend"].items("periods").is_empty() {
                 .card { (ui::empty(Icon::Chart, "No runs in this range", "Choose a longer one.")) }
             } @else {
-                .grid.pairs { (trend::charts(&overview["trend"], &releases, &asked.moved("/runs"))) }
+                .grid.pairs { (trend::charts(visit, &overview["trend"], &releases, &asked.moved("/runs"))) }
             }
             .grid.top-aligned {
                 @if !releases.is_empty() { (compare::releases(&releases[..releases.len().min(ROWS)])) }

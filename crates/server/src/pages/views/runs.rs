@@ -59,7 +59,7 @@ fn results(visit: &Visit, range: &Range) -> Result<Markup> {
     let releases =
         visit.ask(Service::releases, all.only(&["from", "to", "service", "agent", "environment"]).params())?;
     Ok(html! {
-        .grid.small { (trend::charts(&trend, &trend::changes(&releases), &all)) }
+        .grid.small { (trend::charts(visit, &trend, &trend::changes(&releases), &all)) }
         .card { (lists::runs("Runs", page.items("runs"))) (ui::pager(&visit.address, page["next"].as_str())) }
     })
 }

@@ -41,6 +41,7 @@ pub fn show(visit: &Visit) -> Result<Page> {
     lanes.sort_by_key(|lane| interval(lane.run).0);
 
     let (actions, milestones) = (last(task.items("actions")), last(task.items("milestones")));
+    let of_children = last(task.items("child_actions"));
     let known = ["task_type", "conversation_id", "actor", "account_tier", "queue_ms", "action_id"];
     let sequence = html! { ol.sequence { @for event in milestones { (events::line(&start, event, &known)) } } };
     let every_action = html! { a href=(range::listing("/actions").with("task_id", &id)) { "Filter them" } };
@@ -51,6 +52,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
             a href=(range::listing("/runs").with("task_id", &id)) { "Only the last runs are drawn. List them all" }
         }
         @if !actions.is_empty() { (ui::card("Actions", every_action, lists::actions(visit, "Actions", actions))) }
+        @if !of_children.is_empty() {
+            (ui::card("Actions of child runs", "", lists::actions(visit, "Child actions", of_children)))
+        }
         @if !milestones.is_empty() { (ui::card("Milestones", "", sequence)) }
     };
     let in_tracker = task.items("links").iter().find(|link| link["to"] == "task").map(|link| link.text("url"));
@@ -82,6 +86,10 @@ fn figures(task: &Value) -> Markup {
     let whole = whole.map_or(0.0, |(end, start)| (end as f64 - start as f64) / 1e6);
     let working: f64 = runs.iter().map(|run| run.count("duration_ms")).sum();
     let children = task.items("child_runs").len() as f64;
+    let of_cost = match task.number("child_cost_usd") {
+        Some(cost) => format!("and {} more in child runs", units::dollars(cost)),
+        None => "of all the attempts".into(),
+    };
     html! {
         dl.card.stats {
             (ui::stat("Latest run", ui::marked(&status_tone(&status).says(ui::title(&status))), ""))
@@ -96,7 +104,7 @@ fn figures(task: &Value) -> Markup {
                 units::duration(whole),
                 format!("{} of it running", units::duration(working)),
             ))
-            (ui::stat("Cost", task.number("cost_usd").map_or("–".into(), units::dollars), "of all the attempts"))
+            (ui::stat("Cost", task.number("cost_usd").map_or("–".into(), units::dollars), of_cost))
         }
     }
 }

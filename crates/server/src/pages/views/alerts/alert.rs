@@ -144,7 +144,7 @@ fn history(visit: &Visit, alert: &Value, behind: &Address) -> Result<Markup> {
         visit.ask(Service::releases, asked.only(&["from", "to", "service", "agent", "environment"]).params())?;
     let releases = trend::changes(&releases);
     Ok(html! {
-        .grid.small { (trend::charts(&trend, &releases, &asked)) }
+        .grid.small { (trend::charts(visit, &trend, &releases, &asked)) }
         @if !releases.is_empty() { (compare::releases(&releases[..releases.len().min(ROWS)])) }
     })
 }

@@ -13,7 +13,7 @@ use runfacts_wording::{Answer, Tone, listed, units};
 use serde_json::Value;
 
 use self::layers::{Edge, Layout};
-use crate::pages::address::Address;
+use crate::pages::address::{self, Address};
 use crate::pages::layout::Page;
 use crate::pages::parts::filters;
 use crate::pages::parts::range::{self, Range};
@@ -22,6 +22,9 @@ use crate::pages::visit::Visit;
 
 /// The commonest edges are drawn. The table has the rest.
 const EDGES_DRAWN: usize = 40;
+
+/// The ids that fit an address.
+const RUNS_LISTED: usize = 50;
 
 const WIDTH: f64 = 138.0;
 const HEIGHT: f64 = 44.0;
@@ -136,7 +139,7 @@ fn drawing(map: &Value, asked: &Address) -> Markup {
                 }
             }
             @for (one, (column, y)) in nodes.iter().zip(&layout.nodes) {
-                (node(one, *column as f64 * COLUMN, y - HEIGHT / 2.0, asked))
+                (node(one, *column as f64 * COLUMN, y - HEIGHT / 2.0, &runs_through(map, one, asked)))
             }
         }
     }
@@ -165,14 +168,31 @@ fn path(layout: &Layout, edge: &Edge, passes: Option<&[f64]>) -> String {
     path
 }
 
-fn node(node: &Value, x: f64, y: f64, asked: &Address) -> Markup {
-    let (kind, full, runs) = (node.text("kind"), name(&node.text("id")), asked.without(&["limit"]).moved("/runs"));
-    let tone = status_tone(&node.text("name"));
-    let (icon, list) = match kind.as_str() {
-        "start" => (Icon::Play, runs),
-        "end" => (Icon::of(tone), runs.with("status", node.text("name"))),
-        "agent" => (Icon::Agent, runs.with("agent", &full)),
-        _ => (Icon::Tool, runs.with("tool", &full)),
+/// The filter `agent` finds only the runs that an agent began. One that took over is found by the steps to it.
+fn runs_through(map: &Value, node: &Value, asked: &Address) -> Address {
+    let runs = asked.without(&["limit"]).moved("/runs");
+    let steps = || map.items("edges").iter().filter(|edge| edge["to"] == node["id"]);
+    let filter = match node.text("kind").as_str() {
+        "start" => return runs,
+        "end" => "status",
+        "agent" if steps().any(|edge| !edge.text("from").starts_with("start:")) => {
+            let ids = Vec::from_iter(steps().flat_map(|edge| edge.texts("run_ids")).take(RUNS_LISTED));
+            return address::at("/runs").with("run_id", ids.join(","));
+        }
+        "agent" => "agent",
+        _ => "tool",
+    };
+    let filter = if runs.get(filter).is_some() { format!("also.{filter}") } else { filter.into() };
+    runs.and([(filter, node.text("name"))])
+}
+
+fn node(node: &Value, x: f64, y: f64, list: &Address) -> Markup {
+    let (kind, full, tone) = (node.text("kind"), name(&node.text("id")), status_tone(&node.text("name")));
+    let icon = match kind.as_str() {
+        "start" => Icon::Play,
+        "end" => Icon::of(tone),
+        "agent" => Icon::Agent,
+        _ => Icon::Tool,
     };
     let mut short: String = full.chars().take(LONGEST_NAME).collect();
     short.extend((short != full).then_some('…'));

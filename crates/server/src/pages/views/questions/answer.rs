@@ -35,6 +35,11 @@ impl<'a> Cell<'a> {
         units::quantity(&self.figure.text("unit"), number)
     }
 
+    pub fn whole_list(self) -> Address {
+        range::listing(&self.found.text("list"))
+    }
+
+    /// For a distribution, its tail.
     fn list(self) -> Address {
         range::listing(&self.found.get_text("tail_list").unwrap_or_else(|| self.found.text("list")))
     }
@@ -92,7 +97,7 @@ pub fn cards(visit: &Visit, answer: &Value, asked: &Address) -> Markup {
     html! {
         @if charted.len() > 1 { .row { (ui::switch("Figure to chart", charted.iter().map(choice))) } }
         @if let Some(every) = asked.get("every") {
-            (charts::over_time(visit, chosen, groups, every, &Cell::new(chosen, &groups[0]).list(), asked))
+            (charts::over_time(visit, chosen, groups, every, asked))
         } @else {
             @let bars = Vec::from_iter(groups.iter().map(|group| Cell::new(chosen, group).bar(name_of(group))));
             (ui::card(&title(chosen), chosen.text("means"), charts::bars(&bars, chosen["unit"] == "share")))
@@ -119,7 +124,7 @@ fn overall(figures: &[Value], group: &Value) -> Markup {
     let spread = |cell: Cell<'_>| {
         let bar = |name: &str| {
             let value = cell.found.number(name);
-            let list = if name == "p50" { range::listing(&cell.found.text("list")) } else { cell.list() };
+            let list = if name == "p50" { cell.whole_list() } else { cell.list() };
             let text = value.map_or("–".into(), |value| cell.show(value));
             Bar { value, text, note: String::new(), list, ..cell.bar(name.into()) }
         };

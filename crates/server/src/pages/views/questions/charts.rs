@@ -46,15 +46,14 @@ pub fn bars(bars: &[Bar], are_shares: bool) -> Markup {
     }
 }
 
-/// A period leads to the list that `example` is of, with the page's own filters.
-pub fn over_time(
-    visit: &Visit,
-    figure: &Value,
-    groups: &[Value],
-    every: &str,
-    example: &Address,
-    asked: &Address,
-) -> Markup {
+/// What is behind the figure in any of the groups: the filters that all their lists share, in the page's range.
+fn behind(figure: &Value, groups: &[Value], asked: &Address) -> Address {
+    let lists = groups.iter().map(|group| Cell::new(figure, group).whole_list());
+    let shared = lists.reduce(|shared, list| shared.keeping(|pair| list.query.contains(pair)));
+    shared.unwrap_or_else(|| asked.clone()).without(&["from", "to"]).and(asked.only(&["from", "to"]).query)
+}
+
+pub fn over_time(visit: &Visit, figure: &Value, groups: &[Value], every: &str, asked: &Address) -> Markup {
     let every = time::parse_duration(every).unwrap_or(DAY);
     let starts = || groups.iter().map(|group| nanos(&group["start"]));
     let (start, end) = (starts().min().unwrap_or_default(), starts().max().unwrap_or_default());
@@ -65,18 +64,25 @@ pub fn over_time(
         }
         Series { name: name_of(&groups[0]), class: format!("series-{at}"), values }
     };
-    let series = groups.chunk_by(|a, b| a["key"] == b["key"]).take(LINES).enumerate().map(line).collect();
+    let lines = || groups.chunk_by(|a, b| a["key"] == b["key"]);
+    let (series, all) = (lines().take(LINES).enumerate().map(line).collect(), lines().count());
     let releases = visit.ask(Service::releases, asked.only(&["service", "agent", "environment"]).params());
     let chart = Chart {
         title: &title(figure),
-        headline: html! { span.note { (figure.text("means")) } },
+        headline: html! {
+            span.note {
+                (figure.text("means"))
+                @if all > LINES { ". The first " (LINES) " of " (all) " groups are drawn." }
+            }
+        },
         start,
         every,
         series,
         is_stacked: false,
         unit: &|number| units::quantity(&figure.text("unit"), number),
         releases: &trend::changes(&releases.unwrap_or_default()),
-        list: &asked.without(super::OWN).moved(&example.path),
+        list: &behind(figure, groups, asked),
+        now: visit.service.now(),
     };
     html! { .tall { (chart) } }
 }

@@ -18,7 +18,8 @@ const HERE: &str = "/review/labels";
 pub fn show(visit: &Visit) -> Result<Page> {
     let chips = Vec::from_iter(Incident::WORDS.iter().map(|word| (ui::title(word), format!("incident={word}"))));
     let chips = Vec::from_iter(chips.iter().map(|(name, filter)| (name.as_str(), filter.as_str())));
-    let body = html! { (filters::bar(visit, Items::RUNS, &["limit"], &chips)) (filters::or_mistake(runs(visit))?) };
+    let body =
+        html! { (filters::bar_with_range(visit, Items::RUNS, &["limit"], &chips)) (filters::or_mistake(runs(visit))?) };
     let lead = html! { "What people concluded about runs. A label is a code, and is only ever added." };
     Ok(super::page("Labels", &visit.address.only(&[]), body).lead(lead))
 }

@@ -38,7 +38,7 @@ pub fn show(visit: &Visit) -> Result<Page> {
     let body = html! {
         .row {
             (ui::switch("Why it is a case", [("All".into(), any.clone(), here.get("reason").is_none())].into_iter().chain(reasons)))
-            .grow { (filters::bar(visit, Items::RUNS, &["state", "reason", "limit"], &[])) }
+            .grow { (filters::bar_with_range(visit, Items::RUNS, &["state", "reason", "limit"], &[])) }
             small.muted.roomy {
                 kbd { "j" } " " kbd { "k" } " move"
                 @if visit.may(Respond) { ", " kbd { "a" } " accept, " kbd { "r" } " reject" }

@@ -1,6 +1,7 @@
 //! The top of a run's page: whose it is, and what came of it.
 
 use maud::{Markup, html};
+use runfacts_wording::action::source;
 use runfacts_wording::codes::{about_status, status_tone};
 use runfacts_wording::run::{budget_unit, cost, own_task, versions};
 use runfacts_wording::{Answer, Tone, listed, units};
@@ -30,9 +31,9 @@ pub fn figures(run: &Value) -> Markup {
     let status = run.text("status");
     let why = run.get_text("reason_code").or(run.get_text("error_type")).or(about_status(&status).map(String::from));
     let (outcome, whose) = match (run.get_text("outcome"), run.get_text("task_outcome")) {
-        (Some(outcome), _) => (ui::title(&outcome), "as the business reports it"),
-        (None, Some(outcome)) => (ui::title(&outcome), "of the task"),
-        (None, None) => ("–".into(), "none reported"),
+        (Some(outcome), _) => (ui::title(&outcome), whose_outcome(run)),
+        (None, Some(outcome)) => (ui::title(&outcome), "of the task".into()),
+        (None, None) => ("–".into(), "none reported".into()),
     };
     let calls = [(run.count("model_calls"), "model call"), (run.count("tool_executions"), "tool call")];
     let calls = listed(calls.map(|(count, noun)| (count > 0.0).then(|| units::plural(count, noun))));
@@ -65,12 +66,19 @@ pub fn figures(run: &Value) -> Markup {
     }
 }
 
+/// Anyone else's word outranks the agent's own.
+fn whose_outcome(run: &Value) -> String {
+    let agrees = |event: &&Value| event["outcome"] == run["outcome"] && event["origin"] != "model";
+    let event = run.items("events").iter().filter(agrees).max_by_key(|event| event["reported_by"] != "agent");
+    event.and_then(|event| source(&event["reported_by"])).map(|says| says.text).unwrap_or_default()
+}
+
 fn effects(run: &Value) -> Markup {
     let others = ["unknown", "unconfirmed", "in_flight", "reversed", "failed"];
     let others = listed(others.map(|effect| run["effects"].some(effect, &effect.replace('_', " "))));
-    let actions =
-        run.items("actions").iter().filter(|action| action.is("consequential") && action["run_id"] == run["id"]);
-    let note = match actions.count() {
+    let actions = || run.items("actions").iter().filter(|action| action.is("consequential"));
+    let note = match actions().filter(|action| action["run_id"] == run["id"]).count() {
+        0 if actions().next().is_some() => "counted in another run".into(),
         0 => "no consequential action".into(),
         count if others.is_empty() => format!("from {}", units::plural(count as f64, "action")),
         _ => others,
