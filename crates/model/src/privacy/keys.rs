@@ -43,6 +43,11 @@ impl PseudonymKey {
         let secret = *blake3::keyed_hash(&self.0, &tenant.0.to_le_bytes()).as_bytes();
         TenantKey { secret, vouched: self.1.clone(), keeps_stand_ins: false }
     }
+
+    /// A key for one purpose. It does not follow from the tenant's key, which the tenant's relays have too.
+    pub fn for_server(&self, purpose: &str, tenant: Tenant) -> [u8; 32] {
+        blake3::derive_key(purpose, &[&self.0[..], &tenant.0.to_le_bytes()[..]].concat())
+    }
 }
 
 /// Makes one tenant's pseudonyms and digests, which mean nothing in another tenant.

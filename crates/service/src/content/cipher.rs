@@ -2,8 +2,8 @@
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
-use runfacts_model::TraceId;
-use runfacts_model::privacy::TenantKey;
+use runfacts_model::privacy::PseudonymKey;
+use runfacts_model::{Tenant, TraceId};
 use zeroize::Zeroizing;
 
 use crate::{Error, Result};
@@ -18,13 +18,13 @@ impl GrantKey {
         random().map(|key| Self(Zeroizing::new(key)))
     }
 
-    /// As it is stored: encrypted under the tenant's secret, so that a copy of the database alone opens nothing.
-    pub fn wrapped(&self, tenant: &TenantKey, grant: u64) -> Result<Vec<u8>> {
-        encrypt(&wrapping_key(tenant), &grant.to_le_bytes(), &*self.0)
+    /// As it is stored: encrypted under the installation's secret, so that a copy of the database alone opens nothing.
+    pub fn wrapped(&self, secret: &PseudonymKey, tenant: Tenant, grant: u64) -> Result<Vec<u8>> {
+        encrypt(&wrapping_key(secret, tenant), &grant.to_le_bytes(), &*self.0)
     }
 
-    pub fn unwrapped(tenant: &TenantKey, grant: u64, wrapped: &[u8]) -> Option<Self> {
-        let key = Zeroizing::new(decrypt(&wrapping_key(tenant), &grant.to_le_bytes(), wrapped)?);
+    pub fn unwrapped(secret: &PseudonymKey, tenant: Tenant, grant: u64, wrapped: &[u8]) -> Option<Self> {
+        let key = Zeroizing::new(decrypt(&wrapping_key(secret, tenant), &grant.to_le_bytes(), wrapped)?);
         Some(Self(Zeroizing::new(key[..].try_into().ok()?)))
     }
 
@@ -50,8 +50,8 @@ fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-fn wrapping_key(tenant: &TenantKey) -> Zeroizing<[u8; 32]> {
-    Zeroizing::new(blake3::derive_key("runfacts 2027-01 content key wrapping", &tenant.secret()))
+fn wrapping_key(secret: &PseudonymKey, tenant: Tenant) -> Zeroizing<[u8; 32]> {
+    Zeroizing::new(secret.for_server("runfacts 2027-01 content key wrapping", tenant))
 }
 
 fn encrypt(key: &[u8; 32], aad: &[u8], msg: &[u8]) -> Result<Vec<u8>> {
@@ -63,4 +63,20 @@ fn encrypt(key: &[u8; 32], aad: &[u8], msg: &[u8]) -> Result<Vec<u8>> {
 fn decrypt(key: &[u8; 32], aad: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
     let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
     XChaCha20Poly1305::new(&(*key).into()).decrypt(&(*nonce).into(), Payload { msg, aad }).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_key_opens_only_for_its_installation_tenant_and_grant() {
+        let (secret, tenant) = (PseudonymKey::new([7; 32]), Tenant(1));
+        let wrapped = GrantKey::random().unwrap().wrapped(&secret, tenant, 1).unwrap();
+        let opens =
+            |secret: &PseudonymKey, tenant, grant| GrantKey::unwrapped(secret, tenant, grant, &wrapped).is_some();
+        let of_relays = PseudonymKey::new(secret.for_tenant(tenant).secret());
+        assert!(opens(&secret, tenant, 1));
+        assert!(!opens(&secret, Tenant(2), 1) && !opens(&secret, tenant, 2) && !opens(&of_relays, tenant, 1));
+    }
 }

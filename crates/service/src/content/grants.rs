@@ -106,7 +106,7 @@ impl Service {
             id,
             expires,
             terms: serde_json::to_string(&terms).expect("terms are plain data"),
-            wrapped_key: Some(GrantKey::random()?.wrapped(&self.pseudonym_key.for_tenant(tenant), id)?),
+            wrapped_key: Some(GrantKey::random()?.wrapped(&self.pseudonym_key, tenant, id)?),
             ..GrantRow::default()
         };
         if !self.content.store.add_grant(&row)? {

@@ -5,13 +5,14 @@
 //! | `grants` | Making, listing and ending grants |
 //! | `scope` | Whether a grant covers a value |
 //! | `capture` | From a request's harvest to stored values |
-//! | `scrub`, `cipher` | What is done to each value on the way |
+//! | `scrub`, `patterns`, `cipher` | What is done to each value on the way |
 //! | `readers`, `read` | Who may read, and reading |
 //! | `removal` | For retention and erasure |
 
 mod capture;
 mod cipher;
 mod grants;
+mod patterns;
 mod read;
 mod readers;
 mod removal;
@@ -92,7 +93,7 @@ impl Service {
 
     fn unlock(&self, row: &GrantRow) -> Option<Live> {
         let GrantRow { tenant, id, expires, .. } = *row;
-        let key = GrantKey::unwrapped(&self.pseudonym_key.for_tenant(tenant), id, row.wrapped_key.as_ref()?)?;
+        let key = GrantKey::unwrapped(&self.pseudonym_key, tenant, id, row.wrapped_key.as_ref()?)?;
         Some(Live { tenant, id, expires, terms: serde_json::from_str(&row.terms).ok()?, key })
     }
 }

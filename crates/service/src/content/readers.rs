@@ -55,15 +55,15 @@ impl Service {
 
     pub fn add_content_reader(&self, caller: &Caller, new: NewReader) -> Result<Readers> {
         let tenant = caller.may(Permission::Administer)?;
-        if let Some(id) = new.key {
-            let key = self.control.keys()?.into_iter().find(|key| key.id == id && key.tenant == tenant);
+        let reader = self.reader_named(tenant, caller, &new)?;
+        if let Some(id) = reader.strip_prefix("key:") {
+            let key = self.control.keys()?.into_iter().find(|key| key.id.to_string() == id && key.tenant == tenant);
             let key =
                 key.ok_or_else(|| Error::NotFound("no key has this id; `runfacts key list` shows them".into()))?;
             if key.revoked.is_some() || !Permission::Read.roles().contains(&key.role) {
                 return Err(Error::Invalid("this key is revoked, or its role cannot read runs".into()));
             }
         }
-        let reader = self.reader_named(tenant, caller, &new)?;
         self.audit(caller, Act::PolicyChanged, json!({"policy": "content_readers", "added": reader}))?;
         self.put_keyed(tenant, &Reader { reader, added_by: caller.who(), added_at: At(self.now()) })?;
         self.content_readers(caller)

@@ -1,17 +1,13 @@
 //! Takes secrets and personal patterns out of a captured value. `docs/content.md` says what this cannot catch.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 use runfacts_model::limits::CONTENT_KEPT_BYTES;
-use runfacts_model::privacy::{has_secret, is_sensitive};
+use runfacts_model::privacy::is_sensitive;
 use serde_json::Value;
+
+use super::patterns::{is_telling, scrub_prose};
 
 /// Frameworks put JSON in a string of JSON, a few times over.
 const DEEPEST_ENCODING: usize = 8;
-
-const SECRET_NAMES: &str = "password|passwd|passphrase|passcode|secret|(?:api|access|secret|private)[_ -]?key|token|authorization|cookie|credentials?|cvv|cvc";
 
 /// The only text that the lane encrypts.
 #[derive(Debug, PartialEq)]
@@ -42,56 +38,6 @@ impl Scrubbed {
     }
 }
 
-struct Rule {
-    /// The group `lead`, if there is one, stays.
-    pattern: Regex,
-    confirms: fn(&str) -> bool,
-    mark: &'static str,
-}
-
-static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let rule = |mark, pattern: &str, confirms: fn(&str) -> bool| Rule {
-        pattern: Regex::new(pattern).expect("a pattern"),
-        confirms,
-        mark,
-    };
-    let quoted = r#"\\*"[^"]*"|'[^']*'"#;
-    let named = format!(
-        r#"(?i)(?<lead>(?:{SECRET_NAMES})\\*["']?[ \t]*[:=][ \t]*|pass(?:word|phrase|code) is:? )(?:{quoted}|\[[a-z]+\]|(?:(?:bearer|basic) )?[^\s,;&"'{{}}\[]+)"#
-    );
-    vec![
-        rule("[secret]", r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)", |_| true),
-        // Images and files cannot be looked into. This also bounds the work of the checks below.
-        rule("[data]", r"[A-Za-z0-9_.~+/=-]{64,}", |run| run.len() > 1024),
-        rule("[data]", r"[0-9][0-9 ().-]{64,}", |run| run.len() > 1024),
-        rule("[secret]", r"(?<lead>://)[^/\s:@]*:[^/\s@]+@", |_| true),
-        rule("[secret]", &named, |_| true),
-        rule("[secret]", r"(?<lead>(?i:bearer|basic) )[A-Za-z0-9._~+/=-]{12,}", |token| {
-            token[1..].contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase() || c == '=')
-        }),
-        // In text that was escaped, the `n` of a `\n` joins the next word.
-        rule("[secret]", r"[A-Za-z0-9][A-Za-z0-9_.~+/=-]{13,}", |token| {
-            has_secret(token.as_bytes()) || token.starts_with(['n', 'r', 't']) && has_secret(&token.as_bytes()[1..])
-        }),
-        rule("[email]", r"[\w.%+-]+(?:@|%40|\\u0040)[\w-]+(?:\.[\w-]+)*\.\p{L}{2,}", |_| true),
-        rule("[account]", r"[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?(?-u:\b)", |account| {
-            account.bytes().filter(u8::is_ascii_digit).count() >= 10
-        }),
-        rule("[number]", r"\+?\(?[0-9][0-9 ().-]{5,}[0-9]", |number| {
-            is_sensitive(number.replace('(', "").replace(") ", " ").replace(')', " ").as_bytes())
-        }),
-        rule("[address]", r"(?-u:\b)[0-9a-fA-F]{1,4}(?::[0-9a-fA-F]{0,4}){2,7}", |address| {
-            is_sensitive(address.as_bytes())
-        }),
-    ]
-});
-
-/// The names of members whose values go, whatever they look like.
-static TELLING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let personal = "e?mail|phone|phone[_ -]?number|ssn|iban|card[_ -]?number|date[_ -]?of[_ -]?birth";
-    Regex::new(&format!("(?i)(?:{SECRET_NAMES}|{personal})$")).expect("a pattern")
-});
-
 /// JSON is decoded first, since an escape could hide any pattern.
 fn scrub(text: &str, depth: usize) -> Option<String> {
     let json = text.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str::<Value>(text).ok());
@@ -103,9 +49,13 @@ fn scrub(text: &str, depth: usize) -> Option<String> {
 }
 
 fn scrub_json(json: Value, depth: usize) -> Option<Value> {
+    // Variables and headers often come as `{"name": …, "value": …}`.
+    let is_telling_pair =
+        ["name", "key", "Name", "Key"].iter().any(|name| json[*name].as_str().is_some_and(is_telling));
     let member = |(name, value): (String, Value)| {
-        let is_telling = TELLING_NAME.is_match(&name) && !matches!(value, Value::Null | Value::Bool(_));
-        Some((scrub_prose(&name), if is_telling { "[removed]".into() } else { scrub_json(value, depth)? }))
+        let is_named = is_telling(&name) || is_telling_pair && name.eq_ignore_ascii_case("value");
+        let goes = is_named && !matches!(value, Value::Null | Value::Bool(_));
+        Some((scrub_prose(&name), if goes { "[removed]".into() } else { scrub_json(value, depth)? }))
     };
     Some(match json {
         Value::String(text) => scrub(&text, depth)?.into(),
@@ -113,22 +63,6 @@ fn scrub_json(json: Value, depth: usize) -> Option<Value> {
         Value::Array(items) => items.into_iter().map(|item| scrub_json(item, depth)).collect::<Option<_>>()?,
         Value::Object(members) => members.into_iter().map(member).collect::<Option<_>>()?,
         other => other,
-    })
-}
-
-fn scrub_prose(text: &str) -> String {
-    RULES.iter().fold(text.to_owned(), |text, rule| {
-        let replace = |found: &Captures<'_>| {
-            let lead = found.name("lead").map_or("", |lead| lead.as_str());
-            match (rule.confirms)(&found[0][lead.len()..]) {
-                true => format!("{lead}{}", rule.mark),
-                false => found[0].to_owned(),
-            }
-        };
-        match rule.pattern.replace_all(&text, replace) {
-            Cow::Owned(replaced) => replaced,
-            Cow::Borrowed(_) => text,
-        }
     })
 }
 
@@ -163,6 +97,43 @@ mod tests {
         }
         let plain = "Order 1234567890 of 2027-01-02 costs 49.99; max_tokens: 50, a basic understanding, 退款";
         assert_eq!(scrubbed(plain), plain);
+    }
+
+    #[test]
+    fn a_labelled_value_goes_whole_however_it_is_written() {
+        let all = [
+            ("- **Password:** hunter2", "- **Password:** [secret]"),
+            ("**API key**: `abcd 1234` ok", "**API key**: [secret] ok"),
+            ("Password:\r\n  hunter2\r\nBye", "Password:\r\n  [secret]\r\nBye"),
+            ("credentials:\n  password: hunter2", "credentials:\n  password: [secret]"),
+            ("Authorization: Token 9944b09199c6", "Authorization: [secret]"),
+            ("Cookie: theme=dark; session=abc\nHost: a", "Cookie: [secret]\nHost: a"),
+            ("<db:password>hunter2</db:password>", "<db:password>[secret]</db:password>"),
+            ("Uid=sa;Pwd=hunter2;AccountKey=abC1==;Port=1", "Uid=sa;Pwd=[secret];AccountKey=[secret];Port=1"),
+            ("mysql --password hunter2 -h db", "mysql --password [secret] -h db"),
+            ("curl -u jane:hunter2 localhost", "curl -u jane:[secret] localhost"),
+            ("postgres://app:p@ss@db/orders", "postgres://[secret]db/orders"),
+            ("password: Tr0ub&dor,3 and", "password: [secret] and"),
+            ("f(token=a,password='b c')", "f(token=[secret],password=[secret])"),
+            ("'password' => 'it\\'s me', 'passwords': ['a', 'b']", "'password' => [secret], 'passwords': [secret]"),
+            (r#"cut: {"password": "a\"b", "token": "abc"#, r#"cut: {"password": [secret], "token": [secret]"#),
+            ("The password for admin is hunter2", "The password for admin is [secret]"),
+            ("My API key is abcd1234, my PIN is 1234", "My API key is [secret], my PIN is [secret]"),
+            ("/f?X-Amz-Signature=abc123&v=2&sig=Zm9v", "/f?X-Amz-Signature=[secret]&v=2&sig=[secret]"),
+            ("https://hooks.slack.com/services/T0/B0/Xx", "https://hooks.slack.com/services/[secret]"),
+            ("{'phone': '4155550100', 'dob': '1980-01-02'}", "{'phone': [removed], 'dob': [removed]}"),
+            ("SSN: 078051120. Phone: 020 7946 0958", "SSN: [removed]. Phone: [removed]"),
+            ("415\u{2011}555\u{2011}0100 or 4111\u{a0}1111\u{a0}1111\u{a0}1111", "[number] or [number]"),
+            (r#"{"name":"DB_PASSWORD","value":"x"}"#, r#"{"name":"DB_PASSWORD","value":"[removed]"}"#),
+            (
+                r#"{"phone_numbers":["1"],"pin":1,"spin":1}"#,
+                r#"{"phone_numbers":"[removed]","pin":"[removed]","spin":1}"#,
+            ),
+            ("Email: see below. Type <password> here", "Email: see below. Type <password> here"),
+        ]
+        .map(|(text, expected)| (Scrubbed::new(text.as_bytes()).map(|kept| kept.text), expected));
+        let wrong = Vec::from_iter(all.iter().filter(|(found, expected)| found.as_deref() != Some(*expected)));
+        assert!(wrong.is_empty(), "{wrong:#?}");
     }
 
     #[test]

@@ -272,3 +272,10 @@ fn the_scan_finds_a_text_in_every_store_and_content_in_its_own_alone() {
     assert_eq!(stores(&world, "jane@example.com", "stand_ins")[0], "records");
     assert_eq!(world.audited("privacy.scanned")[0], json!({"content": true, "by": "local"}));
 }
+
+#[test]
+fn a_key_that_does_not_exist_yet_cannot_be_named_as_a_person() {
+    let world = World::new();
+    let reader = NewReader { person: Some("key:1".into()), ..NewReader::default() };
+    assert!(matches!(world.service.add_content_reader(&world.admin, reader), Err(Error::NotFound(_))));
+}
