@@ -80,13 +80,7 @@ impl Service {
             if !is_needed && began < next_tick {
                 continue;
             }
-            if self
-                .keys
-                .refresh(&*self.control)
-                .and_then(|()| self.exchange_notes())
-                .and_then(|()| self.take(Turns::Free))
-                .is_err()
-            {
+            if self.tend_keys().and_then(|()| self.exchange_notes()).and_then(|()| self.take(Turns::Free)).is_err() {
                 std::thread::sleep(TICK);
             }
             // While a huge run keeps growing, refolding it takes at most half the time.

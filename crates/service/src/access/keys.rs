@@ -1,5 +1,7 @@
 //! From a key to its caller.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use runfacts_model::limits::{UNKNOWN_KEYS_AT_ONCE, UNKNOWN_KEYS_PER_SECOND};
@@ -38,19 +40,24 @@ pub(crate) struct Keys {
     /// Held from reading the store to showing what it said, so that an older reading never replaces a newer.
     reading: parking_lot::Mutex<()>,
     failures: Allowance,
+    /// Whether they have changed since the journal was told.
+    is_news: AtomicBool,
 }
 
 impl Keys {
     pub fn load(control: &dyn Control) -> Result<Self> {
         let failures = Allowance::new(UNKNOWN_KEYS_PER_SECOND, UNKNOWN_KEYS_AT_ONCE);
-        let keys = Self { by_hash: RwLock::default(), reading: Default::default(), failures };
+        let keys = Self { by_hash: RwLock::default(), reading: Default::default(), failures, is_news: false.into() };
         keys.refresh(control).map(|()| keys)
     }
 
     pub fn refresh(&self, control: &dyn Control) -> Result<()> {
         let _alone = self.reading.lock();
-        let keys = control.keys()?.into_iter().map(|key| (key.hash, key)).collect();
-        *self.by_hash.write() = keys;
+        let keys: HashMap<_, _> = control.keys()?.into_iter().map(|key| (key.hash, key)).collect();
+        if *self.by_hash.read() != keys {
+            *self.by_hash.write() = keys;
+            self.is_news.store(true, Ordering::Relaxed);
+        }
         Ok(())
     }
 
@@ -72,6 +79,15 @@ impl Keys {
 }
 
 impl Service {
+    /// Learns what any process did to the keys, and tells the journal. Every node does this on each tick.
+    pub(crate) fn tend_keys(&self) -> Result<()> {
+        self.keys.refresh(&*self.control)?;
+        if self.keys.is_news.swap(false, Ordering::Relaxed) {
+            _ = self.write_journal().inspect_err(|error| tracing::error!("{error}"));
+        }
+        Ok(())
+    }
+
     /// True until the first key is made or an identity provider is configured. Revoking that key does not undo it.
     pub fn is_local(&self) -> bool {
         !self.has_identity_provider() && self.keys.by_hash.read().is_empty()

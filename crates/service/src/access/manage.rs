@@ -236,6 +236,6 @@ impl Service {
     fn with_keychain<T>(&self, caller: &Caller, operation: impl FnOnce(&Keychain<'_>) -> Result<T>) -> Result<T> {
         let tenant = Some(caller.may(Permission::Administer)?);
         let answer = operation(&Keychain { author: self.author(caller.who()), tenant })?;
-        self.keys.refresh(&*self.control).map(|()| answer)
+        self.tend_keys().map(|()| answer)
     }
 }

@@ -249,6 +249,7 @@ impl Service {
         let is_this = |erasure: &Erasure| erasure.of == Of::Restore && erasure.requested.0 >= began;
         for (tenant, _) in &tenants {
             self.audit_own(*tenant, Act::Restore, json!({"made": backup.made, "journal_written": journal_written}))?;
+            self.forget_sessions_and_readers(*tenant)?;
             // An erasure may have run between the copy of the telemetry and that of its tombstones.
             let is_swept = self.load_all::<Case>(*tenant)?.iter().any(|case| is_this(&case.erasure));
             if !is_swept && !self.tombstones(*tenant)?.all().is_empty() {

@@ -1,4 +1,4 @@
-//! The journal: every tenant's tombstones, erasures, holds and retention, in one small file.
+//! The journal: every tenant's tombstones, erasures, holds, retention and rights, in one small file.
 //!
 //! A backup is out of date on all of these. The journal is written anew whenever they change, and can be kept apart
 //! from the data. A server learns from it at every start, so data that was rolled back in any way is erased again.
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Hold;
 use super::erasure::{Case, Tombstone};
 use super::retention::Chosen;
+use super::rights::Rights;
 use crate::documents::{At, Document};
 use crate::{Error, Result, Service};
 
@@ -50,6 +51,8 @@ struct OfTenant {
     holds: Vec<Hold>,
     erasures: Vec<Case>,
     tombstones: Vec<Tombstone>,
+    #[serde(default)]
+    rights: Rights,
 }
 
 impl Contents {
@@ -77,7 +80,7 @@ impl Service {
         hex::encode(&blake3::derive_key("runfacts 2027-01 installation", &secret)[..16])
     }
 
-    pub(super) fn write_journal(&self) -> Result<()> {
+    pub(crate) fn write_journal(&self) -> Result<()> {
         let Journal { path: Some(path), written } = &self.lifecycle.journal else { return Ok(()) };
         let mut written = written.lock();
         let of_tenant = |(id, name): (Tenant, String)| {
@@ -88,6 +91,7 @@ impl Service {
                 holds: self.load_all(id)?,
                 erasures: self.load_all(id)?.into_iter().map(Case::without_names).collect(),
                 tombstones: self.tombstones(id)?.all(),
+                rights: self.rights(id)?,
             })
         };
         let tenants = self.control.tenants()?.into_iter().map(of_tenant).collect::<Result<Vec<_>>>()?;
@@ -122,7 +126,7 @@ impl Service {
         if contents.installation != self.installation() {
             return Err(foreign());
         }
-        for OfTenant { id, name, retention, holds, erasures, tombstones } in &contents.tenants {
+        for OfTenant { id, name, retention, holds, erasures, tombstones, rights } in &contents.tenants {
             // A tenant that was made since gets its id again, on which its pseudonyms and tombstones depend.
             if self.control.ensure_tenant(name)? != *id {
                 return Err(foreign());
@@ -130,6 +134,7 @@ impl Service {
             if retention.revision > self.chosen_retention(*id)?.revision {
                 self.save(*id, retention, false)?;
             }
+            self.adopt_rights(*id, rights)?;
             self.adopt(*id, erasures, Case::is_open)?;
             let known = self.tombstones(*id)?;
             let new: Vec<Tombstone> = tombstones.iter().copied().filter(|tombstone| known.is_news(tombstone)).collect();

@@ -9,6 +9,7 @@
 //! | `erasure` | Removal on request, its tombstones and its report |
 //! | `edit` | Giving homes other records |
 //! | `journal` | All three in one small file, for a restore to learn from |
+//! | `rights` | The journal's part on keys and purposes |
 //! | [`backup`] | Copying a live data folder, and restoring the copy |
 //!
 //! Every decision is made here. A store only hides what it is told to, and purges it.
@@ -21,6 +22,7 @@ mod erasure;
 mod holds;
 mod journal;
 mod retention;
+mod rights;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;

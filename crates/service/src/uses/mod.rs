@@ -58,6 +58,12 @@ impl Use {
         Self { purpose: purpose.into(), allowed: purpose == OPERATIONS, tiers: None, set_by: None, set_at: None }
     }
 
+    /// For the audit log.
+    pub(crate) fn details(&self) -> serde_json::Value {
+        let tiers = self.tiers.as_ref().map(|tiers| Vec::from_iter(tiers.iter().map(|tier| for_audit(tier))));
+        json!({"policy": "uses", "purpose": self.purpose, "allowed": self.allowed, "tiers": tiers})
+    }
+
     fn conditions(self) -> Vec<Condition> {
         Vec::from_iter(self.tiers.map(|tiers| match tiers.iter().any(|tier| tier == NONE) {
             true => Condition::Any(vec![Condition::Text(TIER, tiers), Condition::Present(TIER).negated()]),
@@ -117,10 +123,9 @@ impl Service {
             set_by: Some(caller.who()),
             set_at: Some(At(self.now())),
         };
-        let tiers = rule.tiers.as_ref().map(|tiers| Vec::from_iter(tiers.iter().map(|tier| for_audit(tier))));
-        let details = json!({"policy": "uses", "purpose": rule.purpose, "allowed": rule.allowed, "tiers": tiers});
-        self.audit(caller, Act::PolicyChanged, details)?;
-        self.put_keyed(tenant, &rule).map(|()| rule)
+        self.audit(caller, Act::PolicyChanged, rule.details())?;
+        self.put_keyed(tenant, &rule)?;
+        self.write_journal().map(|()| rule)
     }
 
     /// A label as it is stored, or [`NONE`].

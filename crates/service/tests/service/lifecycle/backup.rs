@@ -135,3 +135,27 @@ fn a_hold_from_after_an_erasure_does_not_bring_its_subject_back() {
         assert!(restored.packet("bens-action").is_some());
     }
 }
+
+#[test]
+fn a_restore_gives_back_no_right_that_was_taken_away() {
+    let world = World::embedded("");
+    let (service, admin) = (&world.service, &world.admin);
+    let keys = [(); 3].map(|()| service.create_key(admin, from(json!({"role": "viewer"}))).unwrap().key);
+    let session = service.sign_in_with_key(&keys[2]).unwrap().token;
+    service.add_content_reader(admin, from(json!({"key": 3}))).unwrap();
+    service.set_use(admin, "training", from(json!({"allowed": true}))).unwrap();
+    let folder = backed_up(&world);
+    world.wait(HOUR);
+    service.set_use(admin, "training", from(json!({"allowed": false}))).unwrap();
+    service.rotate_key(admin, "2", &from(json!({"overlap": "1h"}))).unwrap();
+    service.revoke_key(admin, "1").unwrap();
+    world.wait(2 * HOUR);
+
+    let (restored, _) = restore(&world, &folder, journal(&world)).unwrap();
+    let service = &restored.service;
+    assert_eq!(keys.map(|key| service.authenticate(Some(&key)).is_ok()), [false, false, true]);
+    assert!(service.resume_session(&session).is_err());
+    assert!(service.content_readers(admin).unwrap().readers.is_empty());
+    assert!(matches!(service.permit_use(admin, "training"), Err(Error::Forbidden(_))));
+    assert!(service.verify_audit(admin, Default::default()).unwrap().intact);
+}
