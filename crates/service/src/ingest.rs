@@ -185,6 +185,7 @@ impl Service {
         let (mut batch, mut report, share) =
             upload.read(&self.intake, payload, self.builder(tenant, caller.sender()), harvest.as_mut())?;
         keep_to_role(caller, payload, &mut batch, &mut report)?;
+        self.audit_labels(caller, &batch).or_else(|error| not_now(&error))?;
         self.keep_to_span_limit(&mut batch, &mut report);
         Ok((batch, report, harvest, share))
     }

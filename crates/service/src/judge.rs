@@ -1,14 +1,17 @@
 //! What people add afterwards. Each is one more event, so nothing is edited and an earlier word stays findable.
 
 use runfacts_model::units::Time;
-use runfacts_model::vocabulary::{Effect, Incident, Receipt, Reporter};
-use runfacts_model::{EventName, Sender, Tenant};
+use runfacts_model::vocabulary::{Effect, Incident, Kind, Receipt, Reporter};
+use runfacts_model::{Batch, EventName, Sender, Tenant};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::access::Permission;
 use crate::audit::Act;
 use crate::{Caller, Error, Result, Service, ingest};
+
+/// In one entry of the audit log.
+const RUNS_NAMED: usize = 20;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,6 +66,19 @@ impl Service {
         let details = json!({"action_id": action.action_id, "receipt": receipt, "reason_code": reason_code});
         self.audit(caller, Act::Settled, details)?;
         self.enter(tenant, caller, EventName::Receipt, json!({"action_id": action.action_id}), settlement)
+    }
+
+    /// An admin's key may also send labels as events. They get one entry for the request.
+    pub(crate) fn audit_labels(&self, caller: &Caller, batch: &Batch) -> Result<()> {
+        let labels =
+            batch.iter().filter(|record| record.kind() == Kind::Event && record.event() == Some(EventName::Label));
+        let homes = Vec::from_iter(labels.map(|label| label.home().id));
+        match homes.len() {
+            0 => Ok(()),
+            count => {
+                self.audit(caller, Act::Labelled, json!({"labels": count, "runs": homes[..count.min(RUNS_NAMED)]}))
+            }
+        }
     }
 
     /// Goes through intake like any other event, and so through the same filter.

@@ -13,6 +13,7 @@ use runfacts_model::{BatchBuilder, Sender, Tenant};
 use runfacts_store::control::Control;
 use serde::Deserialize;
 
+use crate::audit::{self, Act};
 use crate::ingest::{InFlight, Payload, Upload};
 use crate::{Config, Error, Result, secrets, system_time};
 
@@ -121,7 +122,9 @@ pub fn key_of(data: &std::path::Path, config: &Config, tenant: &str) -> Result<S
     }
     let control = config.open_control(data)?;
     let secret = PseudonymKey::new(secrets::PSEUDONYM.load(config, data, &*control)?);
-    Ok(hex::encode(secret.for_tenant(tenant_named(&*control, tenant)?).secret()))
+    let tenant = tenant_named(&*control, tenant)?;
+    audit::record_offline(&*control, tenant, system_time(), Act::RelayKeyRead, serde_json::json!({}))?;
+    Ok(hex::encode(secret.for_tenant(tenant).secret()))
 }
 
 fn tenant_named(control: &dyn Control, name: &str) -> Result<Tenant> {

@@ -194,3 +194,13 @@ fn a_change_of_the_config_is_recorded_at_the_next_start() {
     let world = world.reconfigured("silence = '5m'");
     assert_eq!(changes(&world), json!([["allow", "silence"], ["allow"]]));
 }
+
+#[test]
+fn labels_that_come_as_events_and_the_key_for_relays_are_recorded_too() {
+    let world = World::embedded("");
+    world.send(&started());
+    world.send(&[event("label", 1.0, json!({"trace_id": trace("r"), "incident": "escalated"}))]);
+    runfacts_service::relay::key_of(world.folder.path(), &Default::default(), "default").unwrap();
+    assert_eq!(each(&log(&world), "act"), json!(["run.labelled", "key.read_for_relay"]));
+    assert_eq!(log(&world)[0]["details"], json!({"labels": 1, "runs": [trace("r")]}));
+}
