@@ -21,6 +21,12 @@ pub fn caller(service: &Service, request: &Parts) -> Result<Caller> {
         return origin::check(service, request).map(|()| caller);
     }
     let caller = service.authenticate(key)?;
+    // A proxy need not show itself: by default nginx adds no header, and sends the loopback address as the host.
+    let is_behind_proxy = || service.public_url().and_then(|url| url.host_str()).is_some_and(|host| !is_loopback(host));
+    if caller.is_local() && is_behind_proxy() {
+        let why = "`url` in the config says that others reach this server, so it has no local mode";
+        return Err(Error::Forbidden(format!("{why}. Make a key with `runfacts key create`")));
+    }
     match foreign(request).filter(|_| caller.is_local()) {
         Some(what) => Err(Error::Forbidden(format!(
             "without keys, runfacts answers only this machine, and this request has {what}. To serve others, make a key with `runfacts key create`"
@@ -45,6 +51,8 @@ pub fn foreign(request: &Parts) -> Option<&'static str> {
         Some("a foreign Host")
     } else if !header(request, ORIGIN.as_str()).is_none_or(|origin| origin::is_of_host(request, origin, false)) {
         Some("a foreign Origin")
+    } else if origin::is_embedded(request) {
+        Some("come from another site's page")
     } else {
         FORWARDING_HEADERS
             .iter()

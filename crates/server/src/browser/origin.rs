@@ -31,7 +31,14 @@ pub fn is_of_host(request: &Parts, origin: &str, is_https: bool) -> bool {
     named.zip(host(&request.uri, &request.headers)).is_some_and(|(named, host)| host == *named)
 }
 
-/// Refuses a request that could change something, unless one of this server's own pages sent it.
+/// Whether another site's page loads this as an image, a script or a frame. That carries no `Origin`, and could still
+/// run a query, or put a read in the audit log.
+pub fn is_embedded(request: &Parts) -> bool {
+    matches!(header(request, "sec-fetch-site"), Some("cross-site" | "same-site"))
+        && header(request, "sec-fetch-dest") != Some("document")
+}
+
+/// Unless one of this server's own pages sent it, refuses a request that is embedded or could change something.
 pub fn check(service: &Service, request: &Parts) -> Result<()> {
     let is_public = |origin| service.public_url().is_some_and(|url| url.origin().ascii_serialization() == origin);
     let is_own = match (header(request, "sec-fetch-site"), header(request, ORIGIN.as_str())) {
@@ -40,7 +47,7 @@ pub fn check(service: &Service, request: &Parts) -> Result<()> {
         (None, Some(origin)) => is_public(origin) || is_of_host(request, origin, is_https(service, request)),
         (None, None) => false,
     };
-    match is_own || request.method.is_safe() {
+    match is_own || request.method.is_safe() && !is_embedded(request) {
         true => Ok(()),
         false => Err(Error::Forbidden(
             "this did not come from one of this server's own pages. A program sends a key, as `Authorization: Bearer KEY`"

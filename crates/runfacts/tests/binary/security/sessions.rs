@@ -53,6 +53,30 @@ fn only_the_servers_own_pages_can_change_anything() {
 }
 
 #[test]
+fn another_site_can_link_to_a_page_and_embed_nothing() {
+    let server = Server::start();
+    let statuses = |cookie: &str| {
+        [("cross-site", "image"), ("same-site", "iframe"), ("cross-site", "document"), ("same-origin", "empty")].map(
+            |(site, dest)| {
+                let headers = [("cookie", cookie), ("sec-fetch-site", site), ("sec-fetch-dest", dest)];
+                server.request("GET", "/api/v1/export/runs?purpose=operations", &headers, &[]).status
+            },
+        )
+    };
+    assert_eq!(statuses("theme=dark"), [403, 403, 200, 200]);
+    let key = server.create_key("shop", "admin");
+    assert_eq!(statuses(&session(&server, &key)), [403, 403, 200, 200]);
+}
+
+#[test]
+fn a_server_with_a_public_address_has_no_local_mode() {
+    let server = Server::with_config("url = 'https://runfacts.example.com'");
+    let refused = server.request("GET", "/api/v1/runs", &[], &[]);
+    assert_eq!([refused.status, server.request("POST", "/v1/traces", &[], &[]).status], [403; 2]);
+    assert_has(&refused.text(), &["`url`", "runfacts key create"]);
+}
+
+#[test]
 fn signing_in_leads_to_no_other_site_and_repeats_no_markup() {
     let (server, key) = with_admin("");
     for next in ["//example.com", "/%5Cexample.com", "/%09/example.com", "https://example.com", "/%0D%0Aa:b", ""] {
