@@ -132,11 +132,11 @@ impl Releases {
         }
     }
 
-    /// For an erasure. That a version came stays, unless `everything` goes.
-    pub fn forget(&self, tenant: Tenant, everything: bool, is_erased: &dyn Fn(TraceId) -> bool) -> Result<()> {
-        if everything {
+    /// For an erasure. That a version came stays, unless it was up to `all_until`.
+    pub fn forget(&self, tenant: Tenant, all_until: Option<Nanos>, is_erased: &dyn Fn(TraceId) -> bool) -> Result<()> {
+        if let Some(until) = all_until {
             self.earliest.lock().clear();
-            return Ok(self.control.remove_sightings(tenant)?);
+            self.control.remove_sightings(tenant, until)?;
         }
         let runs = self.control.sightings(tenant)?.into_iter().filter_map(|sighting| sighting.run);
         Ok(runs.filter(|run| is_erased(*run)).try_for_each(|run| self.control.forget_first_run(tenant, run))?)

@@ -7,19 +7,24 @@ use runfacts_store::control::documents::Which;
 use super::alert::Alert;
 use super::silence::{Asked, Silence};
 use super::stop::{Stop, Target};
-use crate::documents::Document;
+use crate::documents::{At, Document};
 use crate::{Result, Service};
 
 /// What is erased.
 pub(crate) struct Forgotten<'f> {
-    pub everything: bool,
+    /// Everything goes that began up to this time.
+    pub all_until: Option<Nanos>,
     pub run: &'f dyn Fn(TraceId) -> bool,
-    pub task: &'f dyn Fn(&str) -> bool,
+    pub task: &'f dyn Fn(&str, Nanos) -> bool,
     /// Who did something at that time.
     pub person: &'f dyn Fn(&str, Nanos) -> bool,
 }
 
 impl Forgotten<'_> {
+    pub fn spares(&self, began: At) -> bool {
+        self.all_until.is_none_or(|until| until < began.0)
+    }
+
     fn anonymise(&self, requested: &mut Asked, lifted: &mut Option<Asked>) {
         for asked in [requested].into_iter().chain(lifted) {
             if asked.by.as_ref().is_some_and(|by| (self.person)(by, asked.at.0)) {
@@ -51,21 +56,21 @@ impl Service {
                 runs.retain(stays);
             }
             memory.suspects.retain(|(id, _)| stays(id));
-            !forgotten.everything
+            forgotten.spares(alert.since)
         })?;
         let silences = self.revise(tenant, false, |silence: &mut Silence| {
             forgotten.anonymise(&mut silence.requested, &mut silence.lifted);
-            !forgotten.everything
+            forgotten.spares(silence.requested.at)
         })?;
         let stops = self.revise(tenant, false, |stop: &mut Stop| {
             forgotten.anonymise(&mut stop.requested, &mut stop.lifted);
             stop.runs.retain(stays);
             let is_kept = match &stop.target {
                 Target::Run(id) => stays(id),
-                Target::Task(task) => !(forgotten.task)(task) && stays(&TraceId::from_name(task)),
+                Target::Task(task) => !(forgotten.task)(task, stop.requested.at.0) && stays(&TraceId::from_name(task)),
                 Target::Agent(_) => true,
             };
-            is_kept && !forgotten.everything
+            is_kept && forgotten.spares(stop.requested.at)
         })?;
         Ok(alerts + silences + stops)
     }

@@ -30,14 +30,19 @@ impl Service {
 
     /// The summaries of all the homes that are selected.
     pub(super) fn summaries_of(&self, selection: Selection) -> Result<Vec<Arc<Summary>>> {
+        let mut all = Vec::new();
+        self.for_each_summary(selection, |summary| all.push(summary)).map(|()| all)
+    }
+
+    pub(super) fn for_each_summary(&self, selection: Selection, mut each: impl FnMut(Arc<Summary>)) -> Result<()> {
         const AT_ONCE: usize = 20_000;
-        let (mut list, mut all) = (List { selection, after: None, limit: AT_ONCE }, Vec::new());
+        let mut list = List { selection, after: None, limit: AT_ONCE };
         loop {
             let page = self.telemetry.list(&list)?;
             list.after = page.last().filter(|_| page.len() == AT_ONCE).map(|(position, _)| *position);
-            all.extend(page.into_iter().map(|(_, summary)| summary));
+            page.into_iter().for_each(|(_, summary)| each(summary));
             if list.after.is_none() {
-                return Ok(all);
+                return Ok(());
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use runfacts_model::limits::HOLDS;
 use runfacts_model::query::{Condition, Items, List};
 use runfacts_model::time::SECOND;
@@ -260,6 +261,19 @@ impl Service {
         let Some(held) = holds.homes() else { return Ok(false) };
         let selection = homes(tenant, with_id([id])).with(held);
         Ok(!self.telemetry.list(&List { selection, after: None, limit: 1 })?.is_empty())
+    }
+
+    /// Those of held runs. Their evidence is held with them, even if it does not itself say what the hold names.
+    pub(super) fn held_actions(&self, tenant: Tenant, holds: &InForce) -> Result<HashSet<Text>> {
+        let mut ids = HashSet::default();
+        if let Some(held) = holds.homes() {
+            let with_actions =
+                Condition::Has(Items::ACTIONS, Box::new(Condition::Within(Items::ACTIONS.time, between(None, None))));
+            self.for_each_summary(homes(tenant, held).with(with_actions), |summary| {
+                ids.extend(summary.actions.iter().map(|action| action.action_id.clone()));
+            })?;
+        }
+        Ok(ids)
     }
 
     /// How much of some homes is held, and by which holds.

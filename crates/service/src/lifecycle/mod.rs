@@ -181,7 +181,7 @@ impl Service {
         if is_done {
             outcomes.push(self.complete_erasures(hidden));
         }
-        outcomes.push(self.scrub_after_retention());
+        outcomes.push(self.scrub_after_retention(&tenants));
         outcomes.into_iter().collect::<Result<()>>().map(|()| is_done)
     }
 

@@ -3,8 +3,9 @@
 
 use foldhash::{HashMap, HashSet};
 use runfacts_model::limits::PAGE;
+use runfacts_model::privacy::ERASED;
 use runfacts_model::query::{Condition, Items, List, Position, Selection};
-use runfacts_model::{Tenant, Text, TraceId};
+use runfacts_model::{Nanos, Tenant, Text, TraceId};
 use runfacts_store::control::documents::Kind;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,7 @@ use serde_json::json;
 use super::EVALUATION;
 use super::cases::{Case, Reason, SAMPLE};
 use crate::access::Permission;
+use crate::alerts::Forgotten;
 use crate::audit::Act;
 use crate::documents::At;
 use crate::judge::check_code;
@@ -170,6 +172,21 @@ impl Service {
             }
         }
         Ok(ReviewPage { cases, next: after.as_ref().map(cursor) })
+    }
+
+    /// Also for what has no run any more, and for the names of those who decided.
+    pub(crate) fn forget_in_reviews(&self, tenant: Tenant, forgotten: &Forgotten<'_>) -> Result<()> {
+        self.remove_keyed(tenant, |made: &Decision| !forgotten.spares(made.at) || (forgotten.run)(made.run))?;
+        let all = self.all_keyed::<Decision>(tenant)?.into_iter();
+        let mut theirs = all.filter(|made| (forgotten.person)(&made.by, made.at.0));
+        theirs.try_for_each(|made| self.put_keyed(tenant, &Decision { by: ERASED.into(), ..made }))
+    }
+
+    /// Gives whether any was decided before the time.
+    pub(crate) fn expire_reviews(&self, tenant: Tenant, before: Nanos) -> Result<bool> {
+        let is_old = |made: &Decision| made.at.0 < before;
+        let has_old = self.all_keyed(tenant)?.iter().any(is_old);
+        if has_old { self.remove_keyed(tenant, is_old).map(|()| true) } else { Ok(false) }
     }
 
     /// For runs that are being erased, or all of a tenant's.

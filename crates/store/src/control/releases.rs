@@ -38,7 +38,7 @@ pub trait ReleaseStore {
     /// Where a run was a version's first, an id of zeros takes its place.
     fn forget_first_run(&self, tenant: Tenant, run: TraceId) -> Result<()>;
 
-    fn remove_sightings(&self, tenant: Tenant) -> Result<()>;
+    fn remove_sightings(&self, tenant: Tenant, until: Nanos) -> Result<()>;
 }
 
 impl ReleaseStore for Database {
@@ -74,8 +74,8 @@ impl ReleaseStore for Database {
         self.execute(forget, &[&tenant, &run, &TraceId::default()]).map(drop)
     }
 
-    fn remove_sightings(&self, tenant: Tenant) -> Result<()> {
-        self.execute("DELETE FROM releases WHERE tenant = ?1", &[&tenant]).map(drop)
+    fn remove_sightings(&self, tenant: Tenant, until: Nanos) -> Result<()> {
+        self.execute("DELETE FROM releases WHERE tenant = ?1 AND time <= ?2", &[&tenant, &until]).map(drop)
     }
 }
 

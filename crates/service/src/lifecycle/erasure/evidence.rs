@@ -1,11 +1,12 @@
 //! What tombstones mean for the ledger. Evidence outlives its run, so each entry is judged by what it says itself.
 
 use runfacts_model::{Nanos, TraceId};
+use runfacts_store::control::documents::Which;
 use serde::Deserialize;
 
 use super::sweep::Sweep;
 use super::tombstones::{Name, Tombstones};
-use super::{Erasure, cause};
+use super::{Case, Subject, cause};
 use crate::Result;
 use crate::evidence::{Fate, Removal, Removed, Sealed};
 
@@ -31,35 +32,64 @@ impl Tombstones {
         let of_runs = runs.value.iter().flat_map(|id| [Name::Home(*id), Name::Run(*id)]).chain(named);
         let mut names = of_runs
             .chain(principal.value.as_deref().map(Name::Person))
-            .chain([Name::Action(&facts.action_id), Name::Task(&facts.task_id)]);
+            .chain([Name::Action(&facts.action_id), Name::Task(&facts.task_id)])
+            .chain(principal.value.is_none().then_some(Name::Retry(&facts.task_id)));
         names.any(|name| self.covers(name, facts.time.min(*sealed)))
             || self.covers(Name::Tenant, facts.time.saturating_add(1).min(*sealed))
     }
 
+    fn without_names(&self, Sealed { facts, sealed, .. }: &Sealed) -> Option<String> {
+        let packet = self.anonymised(&facts.packet, facts.time.min(*sealed));
+        (packet != facts.packet).then(|| packet.into())
+    }
+
     fn concerns(&self, entry: &Sealed) -> bool {
-        self.anonymised(&entry.facts.packet, entry.facts.time) != entry.facts.packet || self.owns(entry)
+        self.without_names(entry).is_some() || self.owns(entry)
     }
 }
 
 impl Sweep<'_> {
+    /// The tombstones of what these erasures asked for, and no others.
+    fn asked_by<'c>(&self, cases: impl IntoIterator<Item = &'c Case>) -> Tombstones {
+        let mut asked = self.service.no_tombstones(self.tenant);
+        for case in cases {
+            let names = case.subject.iter().flat_map(|subject| subject.names(case.erasure.requested.0));
+            names.for_each(|(name, until)| _ = asked.add(name, until));
+        }
+        asked
+    }
+
     /// Notes in the erasure what is held. An action that is someone else's gets a new entry, without the name.
-    pub fn erase_evidence(&self, erasure: &mut Erasure, dry_run: bool) -> Result<Removed> {
+    pub fn erase_evidence(&self, case: &mut Case, dry_run: bool) -> Result<Removed> {
         let (service, tombstones) = (self.service, &self.tombstones);
+        // A report counts neither what another erasure is about to take, nor what one had to leave.
+        let open = service.load::<Case>(self.tenant, Which::Open)?;
+        let (own, others) = (self.asked_by([&*case]), self.asked_by(&open));
+        let is_general = matches!(case.subject, Some(Subject::Any | Subject::Restored { .. }));
+        let (erasure, held) = (&mut case.erasure, service.held_actions(self.tenant, &self.holds)?);
         erasure.held.evidence_entries = 0;
         let cause = cause(erasure.id);
-        let mut judge = |history: &[Sealed]| match (self.holds.on_evidence(history), history.last()) {
-            _ if !history.iter().any(|entry| tombstones.concerns(entry)) => Fate::Keep,
-            // Only a backup has these under a hold: their run was gone before it.
-            (_, Some(latest)) if tombstones.covers(Name::Action(&latest.facts.action_id), Nanos::MIN) => Fate::Remove,
-            (Some(hold), _) => {
-                erasure.held.evidence_entries += history.len() as u64;
-                erasure.note_holds([hold]);
+        let mut judge = |history: &[Sealed]| {
+            let is_for = |tombstones: &Tombstones| history.iter().any(|entry| tombstones.concerns(entry));
+            let Some(latest) = history.last().filter(|_| is_for(tombstones) && (is_for(&own) || !is_for(&others)))
+            else {
+                return Fate::Keep;
+            };
+            let (action, hold) = (&latest.facts.action_id, self.holds.on_evidence(history));
+            if tombstones.covers(Name::Action(action), Nanos::MIN) {
+                // Only a backup has these under a hold: their run was gone before it.
+                Fate::Remove
+            } else if hold.is_some() || held.contains(action) {
+                if is_general || is_for(&own) {
+                    erasure.held.evidence_entries += history.len() as u64;
+                    erasure.note_holds(hold);
+                }
                 Fate::Keep
+            } else if tombstones.owns(latest) {
+                Fate::Remove
+            } else {
+                Fate::Reseal(tombstones.without_names(latest).unwrap_or_else(|| latest.facts.packet.clone()))
             }
-            (None, Some(latest)) if !tombstones.owns(latest) => {
-                Fate::Reseal(tombstones.anonymised(&latest.facts.packet, latest.facts.time).into())
-            }
-            (None, _) => Fate::Remove,
         };
         let removal = Removal {
             cause: &cause,

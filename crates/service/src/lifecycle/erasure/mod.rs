@@ -5,9 +5,11 @@
 //! | `tombstones` | What is erased, as keyed hashes |
 //! | `screen` | Keeping it out at intake |
 //! | `sweep`, `evidence` | Finding it among the homes, and in the ledger |
+//! | `lineage` | Whose the runs are that name no actor |
 //! | `work` | An erasure's stages, from the request to the signed report |
 
 mod evidence;
+mod lineage;
 mod screen;
 mod sweep;
 mod tombstones;

@@ -7,7 +7,7 @@ use runfacts_model::record::Flags;
 use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
 
-use super::tombstones::{Name, Tombstones, Verdict};
+use super::tombstones::{Name, Tombstones, Verdict, began};
 use super::{Of, Subject};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::holds::InForce;
@@ -36,6 +36,16 @@ fn describes_its_run(record: Record<'_>) -> bool {
         || kind.is_model_call()
         || kind.is_span() && record.head.parent == SpanId::NONE
         || record.event() == Some(EventName::Admitted)
+}
+
+/// Whether it heads a run of an erased person's task, and names no actor. The spans below the top seldom name one.
+fn is_a_retry(tombstones: &Tombstones, record: Record<'_>) -> bool {
+    let is_theirs = |task| tombstones.covers(Name::Retry(task), began(record));
+    let is_top = record.head.parent == SpanId::NONE || record.head.is(Flags::REMOTE_PARENT);
+    describes_its_run(record)
+        && (is_top || record.kind() == Kind::Event)
+        && !record.has(Field::Actor)
+        && record.text(Field::TaskId).is_some_and(is_theirs)
 }
 
 /// An approval service or a webhook has traces of its own, whose events are facts about other people's runs.
@@ -85,7 +95,9 @@ impl Service {
         let mut screened = Screened { dropped_spans: 0, dropped_events: 0, _gate: all.gate.read() };
         let Some(known) = all.of(tenant) else { return Ok(screened) };
         let tombstones = known.read();
-        let is_touched = |record: &Record<'_>| tombstones.verdict(*record, false) != Verdict::Keep;
+        let is_touched = |record: &Record<'_>| {
+            tombstones.verdict(*record, false) != Verdict::Keep || is_a_retry(&tombstones, *record)
+        };
         let touched: HashSet<TraceId> = batch.iter().filter(is_touched).map(|record| record.head.trace).collect();
         if touched.is_empty() {
             return Ok(screened);
@@ -141,10 +153,10 @@ impl Service {
 
         let standing = |(id, records): (&TraceId, &Vec<Record<'_>>)| {
             let describing = || records.iter().copied().filter(|record| describes_its_run(*record));
-            let is_erased = |record: Record<'_>| {
-                Some(tombstones.covers(Name::Person(record.text(Field::Actor)?), record.head.start))
-            };
-            let is_theirs = describing().any(|record| is_erased(record) == Some(true))
+            let is_erased =
+                |record: Record<'_>| Some(tombstones.covers(Name::Person(record.text(Field::Actor)?), began(record)));
+            let is_theirs = describing()
+                .any(|record| is_erased(record) == Some(true) || is_a_retry(tombstones, record))
                 && !describing().any(|record| is_erased(record) == Some(false))
                 && !of_others.contains(id);
             let is_a_service = records.iter().any(|record| is_from_outside(*record))

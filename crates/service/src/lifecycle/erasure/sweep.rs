@@ -9,11 +9,12 @@ use foldhash::{HashMap, HashSet};
 use runfacts_model::link::Named;
 use runfacts_model::query::{Condition, List};
 use runfacts_model::summary::Summary;
-use runfacts_model::time::DAY;
+use runfacts_model::time::{DAY, SECOND};
 use runfacts_model::vocabulary::{Kind, Status};
-use runfacts_model::{Batch, Link, Nanos, Record, Tenant, Text, TraceId};
+use runfacts_model::{Batch, Field, Link, Nanos, Record, Tenant, Text, TraceId};
 use serde::{Deserialize, Serialize};
 
+use super::lineage::{Lineage, names_of_run};
 use super::tombstones::{Name, Tombstone, Tombstones, Verdict};
 use crate::evidence::Unsealed;
 use crate::lifecycle::counts::{Counts, homes, with_id};
@@ -85,32 +86,33 @@ impl Sweep<'_> {
         let mut related: HashMap<TraceId, Arc<Summary>> = others.into_iter().map(|home| (home.id, home)).collect();
         let mut gone: HashMap<TraceId, Arc<Summary>> = HashMap::default();
         // A retry or a child job often leaves out whom it works for, and is theirs all the same.
-        let (mut their_tasks, mut their_runs) = (HashSet::<Text>::default(), HashSet::<TraceId>::default());
-        let inherits = |summary: &Summary, tasks: &HashSet<Text>, runs: &HashSet<TraceId>| {
-            summary.run.as_ref().filter(|run| run.actor.is_none()).is_some_and(|run| {
-                run.task_id.as_ref().is_some_and(|task| tasks.contains(task))
-                    || run.parent_id.is_some_and(|parent| runs.contains(&parent))
-            })
-        };
+        let mut theirs = Lineage::default();
         while !found.is_empty() {
+            let mut tasks = Vec::new();
             for summary in &found {
-                if self.tombstones.is_a_persons(summary) || inherits(summary, &their_tasks, &their_runs) {
-                    their_tasks.extend(summary.run.iter().filter_map(|run| run.task_id.clone()));
-                    their_runs.extend(names_of_run(summary));
+                if self.tombstones.is_a_persons(summary) || theirs.claims(summary) {
+                    tasks.extend(theirs.add(summary));
                 }
                 gone.insert(summary.id, summary.clone());
+            }
+            if !tasks.is_empty() {
+                let named =
+                    homes(self.tenant, Condition::Text("run.task_id", tasks)).with(Condition::Present("run.actor"));
+                for summary in self.service.summaries_of(named)? {
+                    theirs.note_actor(&summary, self.tombstones.is_a_persons(&summary));
+                }
             }
             let relatives = self.service.summaries_of(homes(self.tenant, self.holds.spare(relatives(&found))))?;
             found.clear();
             for summary in relatives.into_iter().filter(|summary| !gone.contains_key(&summary.id)) {
-                match self.tombstones.dooms(&summary) || inherits(&summary, &their_tasks, &their_runs) {
+                match self.tombstones.dooms(&summary) || theirs.claims(&summary) {
                     true => found.push(summary),
                     false => _ = related.insert(summary.id, summary),
                 }
             }
         }
         related.retain(|id, _| !gone.contains_key(id));
-        let tombstones = self.mark(&gone, &related)?;
+        let tombstones = self.mark(&gone, &related, &theirs)?;
         Ok(Plan { tombstones, gone: gone.into_keys().collect(), related: related.into_keys().collect() })
     }
 
@@ -123,7 +125,9 @@ impl Sweep<'_> {
             home.run.is_none()
                 && home.stored.names.iter().filter_map(|name| TraceId::from_hex(name.as_bytes())).any(is_gone)
         };
-        let mut gone: Vec<TraceId> = held.iter().map(|home| home.id).filter(|id| is_gone(*id)).collect();
+        let is_itself_gone =
+            |home: &&Arc<Summary>| self.tombstones.covers(Name::Home(home.id), home.stored.received_s * SECOND);
+        let mut gone: Vec<TraceId> = held.iter().filter(is_itself_gone).map(|home| home.id).collect();
         let serving: Vec<TraceId> = held.iter().filter(serves_the_gone).map(|home| home.id).collect();
         for (id, records) in self.service.records_of(self.tenant, &serving)? {
             gone.extend(records.iter().all(|record| self.tombstones.is_gone(record)).then_some(id));
@@ -136,6 +140,7 @@ impl Sweep<'_> {
         &mut self,
         gone: &HashMap<TraceId, Arc<Summary>>,
         related: &HashMap<TraceId, Arc<Summary>>,
+        theirs: &Lineage,
     ) -> Result<Vec<Tombstone>> {
         let all: Vec<_> = gone.values().cloned().collect();
         let held = self.holds.homes().filter(|_| !all.is_empty());
@@ -146,12 +151,23 @@ impl Sweep<'_> {
         let is_own = |named, name: &&str| !shared.contains(&Link::new(self.tenant, named, name.as_bytes()));
 
         // An application may use the other names again, so only the ids are gone for good.
-        let (soon, mut new) = (self.service.now().saturating_add(GRACE), Vec::new());
+        let (now, mut new) = (self.service.now(), Vec::new());
+        let soon = now.saturating_add(GRACE);
         for summary in &all {
-            let mut names = vec![(Name::Home(summary.id), if summary.run.is_some() { Nanos::MAX } else { soon })];
+            // A task's outcomes are filed together, and a later one is for a later run.
+            let is_of_task = |task: &Text| TraceId::derive(&[Field::TaskId.name(), task.as_str()]) == summary.id;
+            let until = match &summary.run {
+                Some(_) => Nanos::MAX,
+                None if summary.stored.names.iter().any(is_of_task) => now,
+                None => soon,
+            };
+            let mut names = vec![(Name::Home(summary.id), until)];
             let (task, run) =
                 summary.run.as_ref().map_or((None, None), |run| (run.task_id.as_deref(), run.run_id.as_deref()));
-            names.extend(task.filter(|task| is_own(Named::Task, task)).map(|task| (Name::Task(task), soon)));
+            if let Some(task) = task.filter(|task| is_own(Named::Task, task)) {
+                names.push((Name::Vacated(task), now));
+                names.extend(theirs.has_task(task).then_some((Name::Retry(task), soon)));
+            }
             names.extend(
                 run.filter(|run| is_own(Named::Run, run)).map(|run| (Name::Home(TraceId::from_name(run)), soon)),
             );
@@ -265,11 +281,6 @@ impl Sweep<'_> {
         }
         self.service.seal(self.tenant, changed)
     }
-}
-
-/// The ids by which another run may name this one as its parent.
-fn names_of_run(summary: &Summary) -> impl Iterator<Item = TraceId> {
-    summary.run.iter().filter_map(|run| run.run_id.as_deref()).map(TraceId::from_name).chain([summary.id])
 }
 
 /// The homes that have records for these, share a task or a paused conversation with them, or were started by them.

@@ -29,6 +29,10 @@ pub(super) enum Name<'a> {
     Action(&'a str),
     /// An idempotency key, with its system or without.
     Key(&'a str, &'a str),
+    /// A task whose runs are all gone. It may go on with others.
+    Vacated(&'a str),
+    /// The same, if they were a person's: a run of it that names no actor is theirs too.
+    Retry(&'a str),
 }
 
 /// A keyed hash of a name. It is written as a trace id is.
@@ -88,6 +92,11 @@ pub(super) enum Verdict {
     Drop,
 }
 
+/// A sender's clock may be ahead, and nothing began after it was received.
+pub(super) fn began(record: Record<'_>) -> Nanos {
+    record.head.start.min(record.head.received)
+}
+
 impl Tombstones {
     fn mark(&self, name: Name<'_>) -> Mark {
         let (kind, first, second): (u8, &[u8], &str) = match &name {
@@ -98,6 +107,8 @@ impl Tombstones {
             Name::Home(id) => (b'h', &id.0, ""),
             Name::Action(name) => (b'a', name.as_bytes(), ""),
             Name::Key(key, system) => (b'k', key.as_bytes(), system),
+            Name::Vacated(name) => (b'v', name.as_bytes(), ""),
+            Name::Retry(name) => (b'y', name.as_bytes(), ""),
         };
         let (mut hasher, mut mark) = (blake3::Hasher::new_keyed(&self.key), Mark::default());
         hasher.update(&[kind]).update(first).update(&[0]).update(second.as_bytes()).finalize_xof().fill(&mut mark.0);
@@ -136,6 +147,11 @@ impl Tombstones {
         all
     }
 
+    /// Up to when the whole tenant is erased.
+    pub(super) fn tenant_until(&self) -> Option<Nanos> {
+        self.of_tenant
+    }
+
     /// Whether what bears this name, and began at this time, is erased.
     pub(super) fn covers(&self, name: Name<'_>, time: Nanos) -> bool {
         match name {
@@ -161,14 +177,22 @@ impl Tombstones {
             || record.text(Field::TaskId).is_some_and(|task| self.covers(Name::Task(task), time))
     }
 
+    /// Whether the record was for runs that are gone, by way of their task. A run that arrives later is another.
+    fn is_left_over(&self, record: Record<'_>) -> bool {
+        let time = if record.head.is(Flags::RUNLESS) { began(record) } else { record.head.received };
+        record.text(Field::TaskId).is_some_and(|task| self.covers(Name::Vacated(task), time))
+    }
+
     /// For a record of a home that is held, or not.
     pub(super) fn verdict(&self, record: Record<'_>, is_held: bool) -> Verdict {
         let time = record.head.start;
         // An event without a time has that of its receipt, which says nothing of when it happened.
         let is_of_tenant = self.covers(Name::Tenant, time.saturating_add(1)) && !record.head.is(Flags::UNTIMED);
-        if self.is_gone(record) || !is_held && (is_of_tenant || self.names_erased_work(record)) {
+        if self.is_gone(record)
+            || !is_held && (is_of_tenant || self.names_erased_work(record) || self.is_left_over(record))
+        {
             Verdict::Drop
-        } else if !is_held && privacy::people_in(record).any(|name| self.covers(Name::Person(name), time)) {
+        } else if !is_held && privacy::people_in(record).any(|name| self.covers(Name::Person(name), began(record))) {
             Verdict::Anonymise
         } else {
             Verdict::Keep
@@ -179,7 +203,7 @@ impl Tombstones {
     pub(super) fn applied<'r>(&self, records: impl Iterator<Item = (Record<'r>, Verdict)>) -> Batch {
         let mut restorer = Restorer::default();
         for (record, verdict) in records.filter(|(_, verdict)| *verdict != Verdict::Drop) {
-            let (time, is_changed) = (record.head.start, verdict == Verdict::Anonymise);
+            let (time, is_changed) = (began(record), verdict == Verdict::Anonymise);
             let attributes =
                 record.text(Field::Attributes).filter(|_| is_changed).map(|json| self.anonymised(json, time));
             let entries = record.entries().map(|(field, value)| match (field.class(), value, &attributes) {
@@ -202,11 +226,13 @@ impl Tombstones {
 
     /// Whether the home is an erased person's: a run on their behalf, or a plain trace that names them.
     pub(super) fn is_a_persons(&self, summary: &Summary) -> bool {
+        let (stored, received) = (&summary.stored, summary.stored.received_s * SECOND);
         match &summary.run {
-            Some(run) => run.actor.as_ref().is_some_and(|actor| self.covers(Name::Person(actor), run.start.0)),
+            Some(run) => {
+                run.actor.as_ref().is_some_and(|actor| self.covers(Name::Person(actor), run.start.0.min(received)))
+            }
             None => {
-                let Summary { stored, .. } = summary;
-                let is_erased = |name: &str| self.covers(Name::Person(name), stored.received_s * SECOND);
+                let is_erased = |name: &str| self.covers(Name::Person(name), received);
                 stored.events == 0 && stored.starts.is_empty() && stored.names.iter().any(|name| is_erased(name))
             }
         }
@@ -229,7 +255,9 @@ impl Tombstones {
     pub(super) fn touches(&self, summary: &Summary) -> bool {
         let is_erased = |name: &str| {
             let of_run = TraceId::from_hex(name.as_bytes()).into_iter().flat_map(|id| [Name::Home(id), Name::Run(id)]);
-            of_run.chain([Name::Person(name), Name::Task(name)]).any(|name| self.covers(name, Nanos::MIN))
+            of_run
+                .chain([Name::Person(name), Name::Task(name), Name::Vacated(name)])
+                .any(|name| self.covers(name, Nanos::MIN))
         };
         let actor = summary.run.as_ref().and_then(|run| run.actor.as_ref());
         summary.stored.names.iter().chain(actor).any(|name| is_erased(name))
@@ -262,7 +290,7 @@ impl Service {
         }
     }
 
-    fn no_tombstones(&self, tenant: Tenant) -> Tombstones {
+    pub(super) fn no_tombstones(&self, tenant: Tenant) -> Tombstones {
         let key = blake3::derive_key("runfacts 2027-01 tombstone", &self.pseudonym_key.for_tenant(tenant).secret());
         Tombstones { key, until: HashMap::default(), of_tenant: None, seen: 0 }
     }

@@ -53,8 +53,9 @@ impl Service {
             erasure.removed = sweep.step(plan)?.1;
         }
         self.note_held_homes(&sweep, &subject, erasure)?;
-        let evidence = sweep.erase_evidence(erasure, true)?;
-        (erasure.removed.evidence_entries, erasure.removed.evidence_resealed) = (evidence.entries, evidence.resealed);
+        let evidence = sweep.erase_evidence(&mut case, true)?;
+        let removed = &mut case.erasure.removed;
+        (removed.evidence_entries, removed.evidence_resealed) = (evidence.entries, evidence.resealed);
         Ok(Erasure { state: State::DryRun, ..case.erasure })
     }
 
@@ -114,20 +115,25 @@ impl Service {
         self.wait_for_intake()
     }
 
-    /// In alerts, silences, stop requests and releases. Gives how many of the first three changed.
+    /// In alerts, silences, stop requests, releases and review decisions. Gives how many of the first three changed.
     fn forget_elsewhere(&self, sweep: &Sweep<'_>, everything: bool) -> Result<u64> {
         let Sweep { tenant, tombstones, holds, .. } = sweep;
+        // A backup has what an earlier erasure of the tenant took, and a hold may have made that leave it.
+        let until = if everything { Some(Nanos::MAX) } else { tombstones.tenant_until() };
         let forgotten = Forgotten {
-            everything: everything && holds.is_empty(),
+            all_until: until.filter(|_| holds.is_empty()),
             run: &|id| tombstones.covers(Name::Home(id), Nanos::MIN),
-            task: &|task| tombstones.covers(Name::Task(task), Nanos::MIN),
+            task: &|task, time| {
+                tombstones.covers(Name::Task(task), time) || tombstones.covers(Name::Vacated(task), time)
+            },
             person: &|name, time| tombstones.forgets_person(name, time, holds),
         };
-        if everything {
+        if everything || until.is_some() && self.count_homes(homes(*tenant, is_a_run()))?.is_nothing() {
             // The counters of `/metrics` have its agents' and tools' names.
             self.control.remove_document(*tenant, Kind::Retired, 1)?;
         }
-        self.releases.forget(*tenant, forgotten.everything, forgotten.run)?;
+        self.releases.forget(*tenant, forgotten.all_until, forgotten.run)?;
+        self.forget_in_reviews(*tenant, &forgotten)?;
         self.forget_in_alerts(*tenant, &forgotten)
     }
 
@@ -190,7 +196,7 @@ impl Service {
         self.hide_erased(tenant)?;
         for mut case in self.open_cases(tenant)?.filter(|case| case.subject.is_some()) {
             if case.erasure.of != Of::LateData || case.erasure.removed.actions > 0 {
-                let evidence = self.sweep(tenant, &case)?.0.erase_evidence(&mut case.erasure, false)?;
+                let evidence = self.sweep(tenant, &case)?.0.erase_evidence(&mut case, false)?;
                 let removed = &mut case.erasure.removed;
                 (removed.evidence_entries, removed.evidence_resealed) = (evidence.entries, evidence.resealed);
             }

@@ -1,17 +1,19 @@
 //! Retention: what an admin sees and changes, and the pass that removes what has expired.
 
 mod policy;
+mod schedule;
 mod spans;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 pub(super) use policy::Chosen;
 pub use policy::Config;
 use policy::{Period, Policy, Purpose};
 use runfacts_model::query::Condition;
-use runfacts_model::time::{DAY, HOUR, SECOND};
+use runfacts_model::time::{DAY, SECOND};
 use runfacts_model::{Nanos, Tenant};
 use runfacts_store::control::documents::{Kind, Which};
+pub(super) use schedule::Schedule;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -62,6 +64,12 @@ struct Progress {
     /// Runs that were received before this may be gone.
     runs_before: Option<At>,
     last_applied: Option<Applied>,
+    /// What was removed from the control store may still be in its free pages.
+    #[serde(default)]
+    owes_scrub: bool,
+    /// What the config made longer than its default, at the last pass.
+    #[serde(default)]
+    lengthened: BTreeMap<Purpose, Period>,
 }
 
 impl Document for Progress {
@@ -69,25 +77,6 @@ impl Document for Progress {
 
     fn id(&self) -> u64 {
         1
-    }
-}
-
-/// By the service's clock.
-#[derive(Default)]
-pub(super) struct Schedule {
-    next_pass: Nanos,
-    owes_scrub: bool,
-    next_scrub: Nanos,
-}
-
-impl Schedule {
-    pub fn make_due(&mut self) {
-        self.next_pass = 0;
-    }
-
-    /// A pass that is due after it was tried has failed, and is not tried again at once.
-    pub fn wait(&self, now: Nanos) -> Duration {
-        u64::try_from(self.next_pass - now).map_or(Duration::MAX, Duration::from_nanos)
     }
 }
 
@@ -101,6 +90,15 @@ struct Outcome {
     removed: Counts,
     held: Counts,
     holds: Vec<u64>,
+}
+
+/// One tenant's, while it is under way.
+struct Pass {
+    tenant: Tenant,
+    time: Nanos,
+    policy: Policy,
+    holds: InForce,
+    outcome: Outcome,
 }
 
 impl Service {
@@ -142,9 +140,8 @@ impl Service {
         self.catch_up()?;
         let (now, holds) = (self.time_for_removal(), self.holds_in_force(tenant)?);
         let mut outcome = self.expire_control_state(tenant, &periods, &holds, true)?;
-        let whole = expiring_whole(&periods, now);
-        outcome.removed += self.count_homes(homes(tenant, holds.spare(whole.clone())))?;
-        let in_part = Condition::All(vec![spans::expiring(&periods, now), whole.negated()]);
+        let (whole, in_part) = (expiring_whole(&periods, now), expiring_in_part(&periods, now));
+        outcome.removed += self.count_homes(homes(tenant, holds.spare(whole)))?;
         outcome.removed.spans += self.count_homes(homes(tenant, holds.spare(in_part)))?.spans;
         self.note_held(tenant, &periods, &holds, &mut outcome)?;
         let (Outcome { removed: expired, held, holds }, Progress { last_applied, .. }) =
@@ -154,10 +151,11 @@ impl Service {
 
     fn note_held(&self, tenant: Tenant, policy: &Policy, holds: &InForce, outcome: &mut Outcome) -> Result<()> {
         let now = self.time_for_removal();
-        let due = Condition::Any(vec![expiring_whole(policy, now), spans::expiring(policy, now)]);
-        let (held, by) = self.held_among(tenant, holds, &due)?;
-        outcome.held += held;
-        outcome.holds.extend(by);
+        let (whole, by) = self.held_among(tenant, holds, &expiring_whole(policy, now))?;
+        let (in_part, also_by) = self.held_among(tenant, holds, &expiring_in_part(policy, now))?;
+        outcome.held += whole;
+        outcome.held.spans += in_part.spans;
+        outcome.holds.extend(by.into_iter().chain(also_by));
         outcome.holds.sort_unstable();
         outcome.holds.dedup();
         Ok(())
@@ -180,30 +178,26 @@ impl Service {
 
     pub(super) fn apply_retention_if_due(&self, tenants: &[Tenant]) -> Result<()> {
         let now = self.time_for_removal();
-        if now < self.lifecycle.schedule.lock().next_pass {
-            return Ok(());
+        let (mut passes, mut outcomes) = (Vec::new(), Vec::new());
+        for &tenant in tenants.iter().filter(|tenant| self.lifecycle.schedule.lock().begin_if_due(**tenant, now)) {
+            outcomes.push(self.begin_pass(tenant).map(|pass| passes.push(pass)));
         }
-        // A change that is made from here on makes it due again.
-        self.lifecycle.schedule.lock().next_pass = now + HOUR;
-        let mut shortest = 10 * HOUR;
-        let mut apply = |tenant: &Tenant| {
-            let policy = self.retention_of(*tenant)?;
-            for period in Purpose::ALL.map(|purpose| policy.period(purpose)) {
-                shortest = if let Period::For(length) = period { shortest.min(length) } else { shortest };
-            }
-            self.apply_retention(*tenant)
-        };
-        let outcomes = Vec::from_iter(tenants.iter().map(&mut apply));
-        let mut schedule = self.lifecycle.schedule.lock();
-        schedule.next_pass = schedule.next_pass.min(now + (shortest / 10).max(SECOND));
+        outcomes.push(self.expire_spans(&mut passes));
+        outcomes.extend(passes.into_iter().map(|pass| self.end_pass(pass)));
         outcomes.into_iter().collect()
     }
 
-    fn apply_retention(&self, tenant: Tenant) -> Result<()> {
-        let turn = self.removal_turn()?;
-        self.catch_up()?;
+    /// Removes all that has expired but spans.
+    fn begin_pass(&self, tenant: Tenant) -> Result<Pass> {
+        let _turn = self.removal_turn()?;
+        self.catch_up_on(tenant)?;
         let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.time_for_removal());
+        self.lifecycle.schedule.lock().bring_forward(tenant, policy.next_pass(now));
         let mut progress = self.progress(tenant)?;
+        if progress.lengthened != policy.lengthened() {
+            progress.lengthened = policy.lengthened();
+            self.save(tenant, &progress, false)?;
+        }
         let whole = homes(tenant, holds.spare(expiring_whole(&policy, now)));
         let gone = self.count_homes(whole.clone())?;
         if gone.events + gone.runs > 0 {
@@ -215,20 +209,27 @@ impl Service {
         }
         let mut outcome = self.expire_control_state(tenant, &policy, &holds, false)?;
         let Counts { evidence_entries, alerts, audit_entries, .. } = outcome.removed;
-        self.lifecycle.schedule.lock().owes_scrub |= evidence_entries + alerts + audit_entries > 0;
-        outcome.removed += gone;
-        drop(turn);
-
-        let of_spans = self.expire_spans(tenant, &mut outcome.removed.spans);
-        // The entry would itself expire, and its removal be noted, without end.
-        if !(Counts { audit_entries: 0, ..outcome.removed }).is_nothing() {
-            self.note_held(tenant, &policy, &holds, &mut outcome)?;
-            let Outcome { removed, held, holds } = outcome;
-            self.audit_own(tenant, Act::RetentionApplied, json!({"removed": removed, "held": held, "holds": holds}))?;
-            progress.last_applied = Some(Applied { time: At(now), removed, held });
+        let of_reviews =
+            policy.expired_before(Purpose::Runs, now).map(|before| self.expire_reviews(tenant, holds.limit(before)));
+        if of_reviews.transpose()? == Some(true) || evidence_entries + alerts + audit_entries > 0 {
+            progress.owes_scrub = true;
             self.save(tenant, &progress, false)?;
         }
-        of_spans
+        self.lifecycle.schedule.lock().owes_scrub |= progress.owes_scrub;
+        outcome.removed += gone;
+        Ok(Pass { tenant, time: now, policy, holds, outcome })
+    }
+
+    fn end_pass(&self, Pass { tenant, time, policy, holds, mut outcome }: Pass) -> Result<()> {
+        // The entry would itself expire, and its removal be noted, without end.
+        if (Counts { audit_entries: 0, ..outcome.removed }).is_nothing() {
+            return Ok(());
+        }
+        self.note_held(tenant, &policy, &holds, &mut outcome)?;
+        let Outcome { removed, held, holds } = outcome;
+        self.audit_own(tenant, Act::RetentionApplied, json!({"removed": removed, "held": held, "holds": holds}))?;
+        let last_applied = Some(Applied { time: At(time), removed, held });
+        self.save(tenant, &Progress { last_applied, ..self.progress(tenant)? }, false)
     }
 
     /// Content, evidence, alerts and the audit log.
@@ -247,14 +248,15 @@ impl Service {
         // The config may have lengthened `runs` since an admin chose `evidence`.
         let before = policy.expired_before(Purpose::Evidence, now).min(policy.expired_before(Purpose::Runs, now));
         if let Some(before) = before {
+            let held = self.held_actions(tenant, holds)?;
             let mut judge = |history: &[Sealed]| match holds.on_evidence(history) {
                 _ if history.iter().any(|entry| entry.sealed >= before) => Fate::Keep,
-                Some(hold) => {
+                None if !history.iter().any(|entry| held.contains(&entry.facts.action_id)) => Fate::Remove,
+                hold => {
                     outcome.held.evidence_entries += history.len() as u64;
-                    outcome.holds.push(hold);
+                    outcome.holds.extend(hold);
                     Fate::Keep
                 }
-                None => Fate::Remove,
             };
             let (is_suspect, go_on) = (&|_: &Sealed| true, &|| self.lifecycle.go_on().is_ok());
             let removal = Removal { cause: "retention", sealed_before: before, is_suspect, go_on, dry_run, now };
@@ -270,16 +272,27 @@ impl Service {
     }
 
     /// It writes the whole database anew, so it is done once a day at most.
-    pub(super) fn scrub_after_retention(&self) -> Result<()> {
+    pub(super) fn scrub_after_retention(&self, tenants: &[Tenant]) -> Result<()> {
         let now = self.time_for_removal();
         let is_due = |schedule: &Schedule| schedule.owes_scrub && now >= schedule.next_scrub;
         if is_due(&self.lifecycle.schedule.lock()) {
             self.lifecycle.schedule.lock().next_scrub = now + DAY;
             self.scrub_control()?;
             self.lifecycle.schedule.lock().owes_scrub = false;
+            for &tenant in tenants {
+                let progress = self.progress(tenant)?;
+                if progress.owes_scrub {
+                    self.save(tenant, &Progress { owes_scrub: false, ..progress }, false)?;
+                }
+            }
         }
         Ok(())
     }
+}
+
+/// The homes that lose only their spans.
+fn expiring_in_part(policy: &Policy, now: Nanos) -> Condition {
+    Condition::All(vec![spans::expiring(policy, now), expiring_whole(policy, now).negated()])
 }
 
 /// The homes that go altogether: all past the period of runs, and traces that are only spans and no run.

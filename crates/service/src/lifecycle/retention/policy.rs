@@ -169,6 +169,22 @@ impl Policy {
         }
     }
 
+    /// The periods that the config makes longer than they would be without it.
+    pub(super) fn lengthened(&self) -> BTreeMap<Purpose, Period> {
+        let longer =
+            self.0.iter().filter(|(purpose, kept)| kept.set_by == SetBy::Config && kept.period > purpose.built_in());
+        longer.map(|(purpose, kept)| (*purpose, kept.period)).collect()
+    }
+
+    /// Passes fall on multiples of their interval, so that tenants who share one are served together.
+    pub(super) fn next_pass(&self, now: Nanos) -> Nanos {
+        let every = match Purpose::ALL.map(|purpose| self.period(purpose)).into_iter().min() {
+            Some(Period::For(shortest)) => (shortest / 10).clamp(SECOND, HOUR),
+            _ => HOUR,
+        };
+        now - now.rem_euclid(every) + every
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let (evidence, runs) = (self.period(Purpose::Evidence), self.period(Purpose::Runs));
         match evidence < runs {
@@ -196,7 +212,8 @@ impl Service {
     }
 
     pub(super) fn retention_with(&self, tenant: Tenant, chosen: &Chosen) -> Result<Policy> {
-        let name = self.control.tenants()?.into_iter().find(|(known, _)| *known == tenant).map(|(_, name)| name);
+        let tenants = if self.lifecycle.config.tenants.is_empty() { Vec::new() } else { self.control.tenants()? };
+        let name = tenants.into_iter().find(|(known, _)| *known == tenant).map(|(_, name)| name);
         Ok(self.lifecycle.config.policy(name.as_deref(), chosen))
     }
 
@@ -213,7 +230,23 @@ impl Service {
         }
         let mut names = config.tenants.keys().map(|name| Some(name.as_str())).chain([None]);
         let checked = names.try_for_each(|name| config.policy(name, &Chosen::default()).check());
-        checked.map_err(|problem| Error::Setup(format!("[retention] in the config: {problem}")))
+        checked.map_err(|problem| Error::Setup(format!("[retention] in the config: {problem}")))?;
+        tenants.iter().try_for_each(|(tenant, name)| self.check_no_period_is_forgotten(*tenant, name))
+    }
+
+    /// One start without `--config` would otherwise remove all that is older than the defaults.
+    fn check_no_period_is_forgotten(&self, tenant: Tenant, name: &str) -> Result<()> {
+        for (purpose, period) in self.progress(tenant)?.lengthened {
+            if self.retention_of(tenant)?.0[&purpose].set_by == SetBy::Default {
+                let (key, default) = (serde_json::json!(purpose), purpose.built_in());
+                let key = key.as_str().unwrap_or_default();
+                return Err(Error::Setup(format!(
+                    "the tenant {name} kept `{key}` for {period} by its config, and this config does not say. Give that \
+                     --config or, to remove what is older than the default, write {key} = \"{default}\" under [retention]"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub(in crate::lifecycle) fn log_retention(&self) -> Result<()> {

@@ -3,20 +3,20 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use runfacts_fold::Folded;
 use runfacts_fold::sampling::Outline;
 use runfacts_model::link::Named;
-use runfacts_model::query::{Condition, List};
+use runfacts_model::query::{Condition, List, Position};
 use runfacts_model::summary::{Stored, Summary};
 use runfacts_model::vocabulary::Status;
 use runfacts_model::{Batch, Link, Nanos, Tenant, Text, TraceId};
 use runfacts_store::telemetry::Rewrite;
 
 use super::policy::{Policy, Purpose};
-use super::received_before;
+use super::{Pass, received_before};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::edit;
 use crate::{Error, Result, Service};
@@ -45,38 +45,60 @@ impl Said {
 }
 
 impl Service {
-    /// Adds to `removed` as it goes.
-    pub(super) fn expire_spans(&self, tenant: Tenant, removed: &mut u64) -> Result<()> {
-        let (mut after, mut outcome) = (None, Ok(()));
-        loop {
+    /// Adds to the passes' counts as it goes. Tenants share segments, so theirs are rewritten together.
+    pub(super) fn expire_spans(&self, passes: &mut [Pass]) -> Result<()> {
+        let (mut left, mut outcome) = (Vec::from_iter((0..passes.len()).rev().map(|at| (at, None))), Ok(()));
+        while !left.is_empty() {
             let (turn, began) = (self.removal_turn()?, Instant::now());
-            let due =
-                self.holds_in_force(tenant)?.spare(expiring(&self.retention_of(tenant)?, self.time_for_removal()));
-            let page =
-                self.telemetry.list(&List { selection: homes(tenant, due.clone()), after, limit: HOMES_AT_ONCE })?;
-            after = page.last().map(|(position, _)| *position);
-            let page: Vec<Arc<Summary>> = page.into_iter().map(|(_, summary)| summary).collect();
-            if page.is_empty() {
-                return outcome;
-            }
-            let (mut changes, mut left) = (Vec::new(), Vec::from_iter(page.chunks(FOLDED_TOGETHER)));
-            while let Some(some) = left.pop() {
-                let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
-                match catch_unwind(AssertUnwindSafe(|| self.without_spans(tenant, some))).unwrap_or_else(bug) {
-                    Ok(more) => changes.extend(more),
-                    Err(error) if some.len() == 1 => outcome = Err(error),
-                    // One that cannot be read must not keep the spans of the others.
-                    Err(_) => left.extend(some.chunks(some.len().div_ceil(2))),
+            let (mut pages, mut changes, mut room) = (Vec::new(), Vec::new(), HOMES_AT_ONCE);
+            // A cluster changes one tenant at a time.
+            while room > 0
+                && (self.peers.is_none() || pages.is_empty())
+                && let Some((at, after)) = left.pop()
+            {
+                let tenant = passes[at].tenant;
+                let page = self.with_expired_spans(tenant, after, room).unwrap_or_else(|error| {
+                    outcome = Err(error);
+                    Vec::new()
+                });
+                let Some((last, _)) = page.last() else { continue };
+                room = room.saturating_sub(page.len());
+                left.extend((room == 0).then_some((at, Some(*last))));
+                let page: Vec<Arc<Summary>> = page.into_iter().map(|(_, summary)| summary).collect();
+                let mut parts = Vec::from_iter(page.chunks(FOLDED_TOGETHER));
+                while let Some(some) = parts.pop() {
+                    let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
+                    match catch_unwind(AssertUnwindSafe(|| self.without_spans(tenant, some))).unwrap_or_else(bug) {
+                        Ok(more) => changes.extend(more),
+                        Err(error) if some.len() == 1 => outcome = Err(error),
+                        // One that cannot be read must not keep the spans of the others.
+                        Err(_) => parts.extend(some.chunks(some.len().div_ceil(2))),
+                    }
+                    self.lifecycle.go_on()?;
                 }
-                self.lifecycle.go_on()?;
+                pages.push((at, page));
             }
-            self.rewrite_all(&changes)?;
-            let ids = with_id(page.iter().map(|summary| summary.id));
-            let staying = self.count_homes(homes(tenant, ids))?.spans;
-            *removed += page.iter().map(|summary| summary.stored.spans as u64).sum::<u64>().saturating_sub(staying);
+            outcome = self.rewrite_all(&changes).and(outcome);
+            for (at, page) in pages {
+                let ids = with_id(page.iter().map(|summary| summary.id));
+                let staying = self.count_homes(homes(passes[at].tenant, ids))?.spans;
+                let had: u64 = page.iter().map(|summary| summary.stored.spans as u64).sum();
+                passes[at].outcome.removed.spans += had.saturating_sub(staying);
+            }
             drop(turn);
-            self.lifecycle.rest(began.elapsed())?;
+            self.lifecycle.rest(if changes.is_empty() { Duration::ZERO } else { began.elapsed() })?;
         }
+        outcome
+    }
+
+    fn with_expired_spans(
+        &self,
+        tenant: Tenant,
+        after: Option<Position>,
+        limit: usize,
+    ) -> Result<Vec<(Position, Arc<Summary>)>> {
+        let due = self.holds_in_force(tenant)?.spare(expiring(&self.retention_of(tenant)?, self.time_for_removal()));
+        Ok(self.telemetry.list(&List { selection: homes(tenant, due), after, limit })?)
     }
 
     fn without_spans(&self, tenant: Tenant, stored: &[Arc<Summary>]) -> Result<Vec<Rewrite>> {

@@ -159,3 +159,29 @@ fn a_restore_gives_back_no_right_that_was_taken_away() {
     assert!(matches!(service.permit_use(admin, "training"), Err(Error::Forbidden(_))));
     assert!(service.verify_audit(admin, Default::default()).unwrap().intact);
 }
+
+#[test]
+fn an_erased_tenants_releases_and_silences_do_not_come_back() {
+    let world = World::embedded("");
+    world.send(&[json!({"event_name": "agent.release", "agent": "old-agent", "agent_version": "2", "time": at(1.0)})]);
+    world.service.silence(&world.admin, from(json!({"cohort": {"agent": "old-agent"}}))).unwrap();
+    world.wait(HOUR);
+    let folder = backed_up(&world);
+    world.erase(json!({"tenant": "default"}));
+    world.after(HOUR);
+    let (restored, said) = restore(&world, &folder, journal(&world)).unwrap();
+    assert_eq!((said.erased.alerts, restored.in_answers(&["old-agent"])), (1, vec![]));
+}
+
+#[test]
+fn a_forgotten_config_does_not_cut_long_periods_back_to_the_defaults() {
+    let world = World::embedded("[retention]\nspans = '1y'\n");
+    world.refund("one", "ana", "lee");
+    world.after(100 * DAY);
+    let refusal = restore(&world, &backed_up(&world), journal(&world)).err().unwrap().to_string();
+    assert!(refusal.contains("--config") && refusal.contains(r#"spans = "30d""#), "{refusal}");
+
+    let meant = world.copied("[retention]\nspans = '30d'\n");
+    meant.tend();
+    assert_eq!(meant.copied("").run(&trace("one"))["expired_spans"], 5);
+}

@@ -1,9 +1,11 @@
 //! Captured content expires, is held and erased with its run, and is in no backup.
 
 use runfacts_intake::{Encoding, Signal};
+use runfacts_model::Tenant;
 use runfacts_model::time::{DAY, HOUR};
 use runfacts_service::ingest::Payload;
 use runfacts_service::lifecycle::backup;
+use runfacts_store::control::documents::{Kind, Which};
 
 use super::*;
 use crate::content::say;
@@ -75,4 +77,18 @@ fn an_accepted_case_does_not_leave_once_its_run_is_erased() {
     world.after(HOUR);
     let found = world.scan_as(world.admin, &trace("erased"));
     assert!(found["found"].as_array().unwrap().iter().all(|found| found["field"] != "documents"), "{found}");
+}
+
+#[test]
+fn a_review_decision_does_not_outlive_the_period_of_runs() {
+    let world = World::new();
+    world.allow("evaluation", None);
+    world.send(&denied("old", None));
+    world.fold();
+    world.service.accept_case(&world.admin, "old", None).unwrap();
+    let decisions = || world.control().documents(Tenant::DEFAULT, Kind::Review, Which::Newest(9)).unwrap().len();
+    world.after(399 * DAY);
+    assert_eq!(decisions(), 1);
+    world.after(2 * DAY);
+    assert_eq!(decisions(), 0);
 }

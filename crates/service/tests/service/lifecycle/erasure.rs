@@ -250,3 +250,20 @@ fn an_erasure_on_one_node_holds_on_another_at_once_and_is_finished_there() {
     second.tend();
     assert_eq!((first.on_disk(&marks), json!(first.erasure(1).state)), (vec!["bens-payment"], json!("complete")));
 }
+
+#[test]
+fn a_senders_clock_that_is_ahead_does_not_save_a_person() {
+    let world = World::new();
+    let approval = json!({"run_id": "bens", "approval": "granted", "approver": "ana"});
+    world.send_spans(&[agent("hers", 9e6, json!({"user.id": "ana"}))]);
+    world.send(&[
+        step("proposed", 9e6, json!({"run_id": "bens", "tool": "refund", "effect_class": "write"})),
+        step("approval", 9e6 + 1.0, approval),
+    ]);
+    world.fold();
+    let ana = world.pseudonym("hers");
+    world.erase(json!({"person": "ana"}));
+    world.tend();
+    assert!(!world.has_run(&trace("hers")) && world.has_run("bens"));
+    assert_eq!(world.on_disk(&[&ana]), [""; 0]);
+}

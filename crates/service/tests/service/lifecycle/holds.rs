@@ -106,3 +106,43 @@ fn a_hold_names_one_thing() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+#[test]
+fn all_the_evidence_of_a_held_run_is_held_though_it_does_not_name_the_person() {
+    let world = World::configured("[retention]\nevidence = '400d'\n");
+    world.refund("one", "ana", "kim");
+    let other = json!({"run_id": null, "trace_id": trace("one"), "tool": "delete", "effect_class": "delete"});
+    world.send(&[step("proposed", 6.0, other)]);
+    world.fold();
+    let hold = world.hold(json!({"person": "kim"}));
+    world.erase(json!({"person": "ana"}));
+    world.after(40 * DAY);
+    assert_has(&json!(world.erasure(1).held), json!({"runs": 1, "evidence_entries": 2}));
+    // Only its spans are past their period so far.
+    assert_has(
+        &json!(world.service.retention(&world.admin).unwrap().held),
+        json!({"runs": 0, "events": 0, "spans": 5}),
+    );
+    world.after(500 * DAY);
+    assert_eq!(world.audit_evidence().removed, 0);
+    world.service.release_hold(&world.admin, &hold).unwrap();
+    world.tend();
+    assert_eq!(world.audit_evidence().removed, 2);
+}
+
+#[test]
+fn a_tenants_alerts_and_releases_go_once_the_hold_that_kept_them_is_released() {
+    let world = World::new();
+    world.refund("one", "ana", "lee");
+    let release = |name: &str, seconds| json!({"event_name": "agent.release", "agent": name, "agent_version": "2", "time": at(seconds)});
+    world.send(&[release("old-agent", 1.0)]);
+    world.service.silence(&world.admin, from(json!({"cohort": {"agent": "old-agent"}}))).unwrap();
+    let hold = world.hold(json!({"task": "one-task"}));
+    world.erase(json!({"tenant": "default"}));
+    world.after(HOUR);
+    world.send(&[release("new-agent", 3000.0)]);
+    world.service.release_hold(&world.admin, &hold).unwrap();
+    world.after(HOUR);
+    assert_eq!(world.in_answers(&["old-agent", "new-agent"]), ["new-agent"]);
+    assert_eq!(world.erasure(2).removed.alerts, 1);
+}

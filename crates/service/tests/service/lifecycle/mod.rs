@@ -1,6 +1,7 @@
 //! Retention, holds, erasure and backups, by a clock that the tests move and with a look at the bytes on disk.
 
 mod backup;
+mod bystanders;
 mod content;
 mod erasure;
 mod holds;

@@ -1,8 +1,10 @@
 //! Each expiry, and that totals and evidence do not notice that of spans.
 
+use runfacts_intake::{Encoding, Signal};
 use runfacts_model::time::{DAY, HOUR};
 use runfacts_model::vocabulary::Role;
 use runfacts_service::Config;
+use runfacts_service::ingest::Payload;
 
 use super::*;
 use crate::evidence::packets;
@@ -215,4 +217,42 @@ fn each_tenant_has_its_own_periods_and_a_dry_run_removes_nothing() {
     let misspelt = Config::parse("[retention.tenants.acne]\nruns = 'forever'").unwrap();
     let opened = Service::open(tempfile::tempdir().unwrap().path(), misspelt, std::sync::Arc::new(|| 0));
     assert!(opened.err().unwrap().to_string().contains("no such tenant"));
+}
+
+#[test]
+fn a_segment_that_tenants_share_is_written_anew_once_for_all_their_spans() {
+    let world = World::embedded("");
+    let admins = Vec::from_iter((0..8).map(|n| world.key(&format!("tenant-{n}"), Role::Admin)));
+    let request = json!({"resourceSpans": [{"scopeSpans": [{"spans": refund_spans("one", "ana")}]}]}).to_string();
+    for admin in &admins {
+        world.ingest(*admin, Payload::Otlp(Signal::Traces, Encoding::Json), request.as_bytes()).unwrap();
+    }
+    let world = world.restart();
+    let newest_segment = || {
+        let names = fs::read_dir(world.folder.path().join("telemetry")).unwrap().map(|file| file.unwrap().file_name());
+        names.filter_map(|name| name.to_str()?.strip_suffix(".records.parquet")?.parse::<u64>().ok()).max().unwrap()
+    };
+    // By then the runs have nothing more to wait for.
+    world.after(29 * DAY);
+    let before = newest_segment();
+    world.after(2 * DAY);
+    assert!(newest_segment() <= before + 2);
+    for admin in &admins {
+        assert_eq!(world.service.retention(admin).unwrap().last_applied.unwrap().removed.spans, 5);
+    }
+}
+
+#[test]
+fn expired_evidence_leaves_the_free_pages_though_the_server_restarts_first() {
+    let world = World::embedded("[retention]\nruns = '1d'\nevidence = '1d'\n");
+    world.refund("first", "ana", "lee");
+    world.wait(2 * HOUR);
+    world.refund("second", "ana", "lee");
+    // The second goes within a day of the first, and so must wait for its scrub.
+    world.after(23 * HOUR);
+    world.after(2 * HOUR);
+    assert_eq!(world.on_disk(&["first-payment", "second-payment"]), ["second-payment"]);
+    let world = world.crash();
+    world.tend();
+    assert_eq!(world.on_disk(&["second-payment"]), [""; 0]);
 }
