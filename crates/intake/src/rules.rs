@@ -142,7 +142,13 @@ impl Rules {
 
     #[inline(always)]
     pub fn get(&self, key: &[u8]) -> Option<&Rule> {
-        self.by_key.iter_hash(hash(key)).find(|(known, _)| is_same(known, key)).map(|(_, rule)| rule)
+        // `find` would not be inlined.
+        for (known, rule) in self.by_key.iter_hash(hash(key)) {
+            if is_same(known, key) {
+                return Some(rule);
+            }
+        }
+        None
     }
 
     /// The rule for a key of a flattened list, such as `retrieval.documents.3.document.id`, and its first index.

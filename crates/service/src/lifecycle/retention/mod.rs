@@ -190,8 +190,12 @@ impl Service {
     /// Removes all that has expired but spans.
     fn begin_pass(&self, tenant: Tenant) -> Result<Pass> {
         let _turn = self.removal_turn()?;
-        self.catch_up_on(tenant)?;
         let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.time_for_removal());
+        // A late record may save a home. If none is due, the folding is left to the worker, which has the memory for it.
+        let due = Condition::Any(vec![expiring_whole(&policy, now), spans::expiring(&policy, now)]);
+        if self.lifecycle.thread.lock().is_none() || !self.count_homes(homes(tenant, due))?.is_nothing() {
+            self.catch_up_on(tenant)?;
+        }
         self.lifecycle.schedule.lock().bring_forward(tenant, policy.next_pass(now));
         let mut progress = self.progress(tenant)?;
         if progress.lengthened != policy.lengthened() {
