@@ -60,6 +60,7 @@ class Cluster(unittest.TestCase):
         for node in self.nodes:
             wait_for(f"/readyz to name {name}", lambda node=node: name in node.call("/readyz")[1], 30)
             self.assertEqual([node.call(path)[0] for path in ("/readyz", "/healthz")], [503, 200])
+            self.assertNotIn("127.0.0.1", node.call("/readyz")[1])
         wait_for("a refusal", lambda: senders.deferred > deferred)
         server.start()
         for node in self.nodes:

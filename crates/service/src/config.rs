@@ -99,7 +99,8 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config = Self { policy: crate::audit::Policy::of(text), ..toml::from_str(text).map_err(Error::setup)? };
+        let parsed = toml::from_str(text).map_err(|error| Error::Setup(without_values(&error, text)))?;
+        let config = Self { policy: crate::audit::Policy::of(text), ..parsed };
         let of_models = config.prices.iter().flat_map(|price| {
             [Some(price.input), Some(price.output), price.cached_input, price.cache_write]
                 .map(|amount| (&price.model, amount))
@@ -151,6 +152,20 @@ impl Config {
             tools: self.tools.clone(),
         }
     }
+}
+
+/// The parser's own text quotes the line and its value, which may be a password or a key.
+fn without_values(error: &toml::de::Error, text: &str) -> String {
+    let mut message = error.message().to_owned();
+    if ["invalid type: ", "invalid value: ", "unknown variant "].iter().any(|start| message.starts_with(start))
+        && let Some((found, expected)) = message.rsplit_once(", expected ")
+    {
+        message = format!("{}, expected {expected}", found.split(['"', '`']).next().unwrap_or_default().trim_end());
+    }
+    let Some(span) = error.span() else { return message };
+    let value = text.get(span.clone()).unwrap_or_default().trim_matches(['"', '\'']);
+    let line = 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+    format!("line {line}: {}", message.replace(&format!("{value:?}"), "this value"))
 }
 
 impl From<AllowedClass> for Class {

@@ -19,6 +19,7 @@ pub(crate) enum Note {
     FullRun { tenant: Tenant, id: TraceId },
     Unfolded { tenant: Tenant, problem: String },
     Receiver { name: String, line: Line },
+    ReleasesErased,
 }
 
 pub(crate) struct Peers {
@@ -56,6 +57,7 @@ impl Service {
             Note::FullRun { tenant, id } => _ = self.full_runs.write().insert(Home { tenant, id }),
             Note::Unfolded { tenant, problem } => self.health.note_unfolded(tenant, problem),
             Note::Receiver { name, line } => self.alerting.note_line(name, line),
+            Note::ReleasesErased => self.releases.forget_what_was_noted(),
         }
     }
 

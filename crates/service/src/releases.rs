@@ -135,11 +135,15 @@ impl Releases {
     /// For an erasure. That a version came stays, unless it was up to `all_until`.
     pub fn forget(&self, tenant: Tenant, all_until: Option<Nanos>, is_erased: &dyn Fn(TraceId) -> bool) -> Result<()> {
         if let Some(until) = all_until {
-            self.earliest.lock().clear();
             self.control.remove_sightings(tenant, until)?;
         }
         let runs = self.control.sightings(tenant)?.into_iter().filter_map(|sighting| sighting.run);
         Ok(runs.filter(|run| is_erased(*run)).try_for_each(|run| self.control.forget_first_run(tenant, run))?)
+    }
+
+    /// So that the versions which still run are noted anew.
+    pub fn forget_what_was_noted(&self) {
+        self.earliest.lock().clear();
     }
 
     /// What cannot be saved stays for the next call.

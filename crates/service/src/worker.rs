@@ -41,7 +41,7 @@ pub(crate) struct Worker {
     /// Held from taking the changes to settling them.
     turn: Mutex<()>,
     stopping: AtomicBool,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
     /// Links that too many homes offer, and whether those homes have been folded again since.
     too_wide: Mutex<HashMap<(Tenant, Link), bool>>,
 }
@@ -65,11 +65,27 @@ impl Service {
         self.start_publishers()?;
         self.start_alerting()?;
         self.start_lifecycle()?;
-        let service = self.clone();
-        let thread =
-            std::thread::Builder::new().name("fold".into()).spawn(move || service.work()).map_err(Error::setup)?;
-        *self.worker.thread.lock() = Some(thread);
+        if self.peers.is_some() {
+            self.start_thread("peers", Self::follow_peers)?;
+        }
+        self.start_thread("fold", Self::work)
+    }
+
+    fn start_thread(self: &Arc<Self>, name: &str, work: fn(&Self)) -> Result<()> {
+        let (service, thread) = (self.clone(), std::thread::Builder::new().name(name.into()));
+        self.worker.threads.lock().push(thread.spawn(move || work(&service)).map_err(Error::setup)?);
         Ok(())
+    }
+
+    /// Apart from the fold, whose turn may be long: a key that another node revoked must not work meanwhile.
+    fn follow_peers(&self) {
+        while !self.worker.stopping.load(Ordering::Relaxed) {
+            // The store's monitor reports a database that is away.
+            _ = self.tend_keys();
+            _ = self.refresh_grants();
+            _ = self.exchange_notes();
+            std::thread::park_timeout(TICK);
+        }
     }
 
     fn work(&self) {
@@ -80,7 +96,8 @@ impl Service {
             if !is_needed && began < next_tick {
                 continue;
             }
-            if self.tend_keys().and_then(|()| self.exchange_notes()).and_then(|()| self.take(Turns::Free)).is_err() {
+            let keys = if self.peers.is_some() { Ok(()) } else { self.tend_keys() };
+            if keys.and_then(|()| self.take(Turns::Free)).is_err() {
                 std::thread::sleep(TICK);
             }
             // While a huge run keeps growing, refolding it takes at most half the time.
@@ -96,7 +113,10 @@ impl Service {
     pub fn close(&self) -> Result<()> {
         self.lifecycle.stop();
         self.worker.stopping.store(true, Ordering::Relaxed);
-        _ = self.worker.thread.lock().take().map(JoinHandle::join);
+        for thread in self.worker.threads.lock().drain(..) {
+            thread.thread().unpark();
+            _ = thread.join();
+        }
         let folded = self.take(Turns::Free);
         self.alerting.stop();
         self.publishers.stop();
@@ -142,7 +162,15 @@ impl Service {
 
     /// Gives how many of the changes were made.
     pub(crate) fn rewrite(&self, changes: &[Rewrite]) -> Result<usize> {
-        self.with_all_written(|| Ok(self.telemetry.rewrite(changes)?))
+        let rewrite = |turns, changes| self.with_all_written(turns, || Ok(self.telemetry.rewrite(changes)?));
+        if self.peers.is_none() {
+            return rewrite(Turns::All, changes);
+        }
+        // One tenant's failure must not keep the changes of the next from being made.
+        let of_tenants = changes.chunk_by(|a, b| a.before.tenant == b.before.tenant);
+        Vec::from_iter(of_tenants.map(|changes| rewrite(Turns::Of(changes[0].before.tenant), changes)))
+            .into_iter()
+            .sum()
     }
 
     /// Does something to the store while nothing is folded.
@@ -152,24 +180,22 @@ impl Service {
     }
 
     /// The same, once every batch that was queued is folded and written out, since only segments can be changed.
-    pub(crate) fn with_all_written<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _turn = self.worker.turn.lock();
+    pub(crate) fn with_all_written<T>(&self, turns: Turns, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let turn = self.worker.turn.lock();
         // A buffer may be frozen already, and is then written out first.
         let mut frozen = self.telemetry.prepare_to_close();
         for _ in 0..FREEZE_TRIES {
             if frozen.is_ok() {
                 break;
             }
-            self.fold_changes()?;
+            self.fold_turns(turns)?;
             frozen = self.telemetry.prepare_to_close();
         }
         frozen?;
-        self.fold_changes()?;
+        self.fold_turns(turns)?;
+        // In a cluster the store takes the tenant's lease, and the other tenants are folded meanwhile.
+        let _turn = self.peers.is_none().then_some(turn);
         change()
-    }
-
-    fn fold_changes(&self) -> Result<()> {
-        self.fold_turns(Turns::All)
     }
 
     /// One share that fails does not keep the others from their turn.
@@ -238,6 +264,8 @@ impl Service {
         let selection = Selection::all(home.tenant, Items::RUNS).with(Condition::Id("id", vec![home.id]));
         let last = match self.telemetry.list(&List { selection, after: None, limit: 1 }).map_err(Error::from) {
             Err(away @ Error::Unavailable(_)) => return Err(away),
+            // A busy ClickHouse may fail for a summary that is sound, and a blank one would replace it.
+            Err(error) if self.peers.is_some() => return Err(error),
             found => found.unwrap_or_default().pop(),
         };
         let mut summary = last.map_or_else(Summary::default, |(_, summary)| Summary::clone(&summary));

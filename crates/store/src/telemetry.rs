@@ -73,6 +73,12 @@ pub trait Telemetry: Send + Sync {
         Ok(())
     }
 
+    /// The numbers of the tenant's inserts that any node has begun and no turn has finished, even those that may never
+    /// be acknowledged. There are none where one process does all the writing.
+    fn unfolded_inserts(&self, _: Tenant) -> Result<Vec<u64>> {
+        Ok(Vec::new())
+    }
+
     /// How many homes to fold together: enough to share the cost of each look-up and, where those are cheap, few enough
     /// to stay in the processor's cache.
     fn homes_at_once(&self) -> usize {

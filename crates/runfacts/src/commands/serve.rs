@@ -113,9 +113,16 @@ pub fn serve(
         false => (data.display().to_string(), format!("--data {}", data.display())),
     };
     let service = open(data, &config)?;
-    if let Some(open) = [http, grpc].into_iter().find(|address| service.is_local() && !address.ip().is_loopback()) {
+    let on_network = [http, grpc].into_iter().find(|address| !address.ip().is_loopback());
+    if let Some(open) = on_network.filter(|_| service.is_local()) {
         let create = format!("runfacts key create {flag} --tenant default --role admin");
         bail!("{open} is open to the network, and there is no key yet. Make one first:\n    {create}");
+    }
+    if let Some(open) = on_network.filter(|_| tls.is_none()) {
+        tracing::warn!(
+            "{open} is open to the network without TLS, so keys and telemetry can be read on their way to it. Give \
+             --tls-cert and --tls-key, unless you trust that network"
+        );
     }
     crate::memory::keep_between_bursts()?;
     let runtime = runtime()?;

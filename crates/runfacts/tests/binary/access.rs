@@ -51,6 +51,17 @@ fn with_no_key_it_refuses_to_listen_beyond_loopback() {
 }
 
 #[test]
+fn it_warns_of_a_network_address_without_tls() {
+    let server = Server::start();
+    server.run(&["key", "create", "--data", "other", "--tenant", "default", "--role", "admin"]).ok();
+    // The first port is taken, so the second is never opened.
+    let log =
+        server.run(&["serve", "--data", "other", "--listen", &server.http, "--grpc-listen", "0.0.0.0:0"]).failed();
+    assert_has(&log, &["0.0.0.0:0 is open to the network without TLS", "--tls-cert"]);
+    assert!(!server.log().contains("without TLS"));
+}
+
+#[test]
 fn the_first_key_ends_local_mode_for_good() {
     let mut server = Server::start();
     server.post("/v1/traces", &json!(small_run(1)));

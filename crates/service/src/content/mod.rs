@@ -62,17 +62,21 @@ impl Lane {
 }
 
 impl Service {
-    /// Ends the grants that have expired, learns of those that other nodes made or revoked, and finishes any removal
-    /// that was cut short. Every node does this on each tick.
-    pub fn tend_content(&self) -> Result<()> {
-        let refreshing = self.content.refreshing.lock();
+    /// Learns of the grants that other nodes made or revoked. Gives those that have expired, and are not yet ended.
+    pub(crate) fn refresh_grants(&self) -> Result<Vec<GrantRow>> {
+        let _refreshing = self.content.refreshing.lock();
         let now = self.now();
         let (expired, live): (Vec<_>, Vec<_>) =
             self.content.store.unended_grants()?.into_iter().partition(|row| row.expires <= now);
         let live = Vec::from_iter(live.iter().filter_map(|row| self.unlock(row).map(Arc::new)));
         self.content.is_on.store(!live.is_empty(), Ordering::Relaxed);
         *self.content.live.write() = live;
-        drop(refreshing);
+        Ok(expired)
+    }
+
+    /// Ends the grants that have expired, and finishes any removal that was cut short. Every node does this on each tick.
+    pub fn tend_content(&self) -> Result<()> {
+        let expired = self.refresh_grants()?;
         expired.iter().try_for_each(|row| self.expire_grant(row))?;
         Ok(self.content.store.scrub()?)
     }

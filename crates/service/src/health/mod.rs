@@ -196,9 +196,17 @@ impl Service {
         senders.into_iter().map(|sender| (sender.service, sender.unsampled_spans)).collect()
     }
 
-    /// Needs no key.
+    /// Needs no key, and so names no host, path or error of a store.
     pub fn readiness(&self) -> Result<()> {
-        let problem = self.telemetry.problem().or_else(|| self.health.fold_problem.lock().clone());
-        problem.map_or(Ok(()), |problem| Err(Error::Unavailable(problem)))
+        let cause = match self.telemetry.problem() {
+            Some(problem) => {
+                let database = ["ClickHouse", "PostgreSQL"].into_iter().find(|name| problem.starts_with(name));
+                format!("{} is unavailable", database.unwrap_or("a database"))
+            }
+            // A node takes telemetry whether it can fold or not, and the trouble may be one tenant's.
+            None if self.peers.is_some() || self.health.fold_problem.lock().is_none() => return Ok(()),
+            None => "runs cannot be folded, or written to the disk".into(),
+        };
+        Err(Error::Unavailable(format!("{cause}; the server's log and `runfacts health` say why")))
     }
 }

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use runfacts_model::query::{List, Selection};
 use runfacts_model::summary::Summary;
 use runfacts_model::{Batch, Home, Record, Tenant, TraceId};
-use runfacts_store::telemetry::{Removed, Rewrite};
+use runfacts_store::telemetry::{Removed, Rewrite, Turns};
 
 use crate::{Result, Service};
 
@@ -49,11 +49,11 @@ impl Service {
 
     /// At once and durably. Their bytes leave the disk in the background.
     pub(super) fn remove_homes(&self, selection: &Selection) -> Result<()> {
-        self.with_all_written(|| self.hide_homes(selection))?;
+        self.with_all_written(Turns::Of(selection.tenant), || self.hide_homes(selection))?;
         self.lifecycle.owes_purge.store(true, Ordering::Relaxed);
         self.alerting.notice_change(selection.tenant);
         // A home that had just got another record is now that record alone.
-        self.catch_up()
+        self.catch_up_on(selection.tenant)
     }
 
     /// Makes the changes a few files at a time, with the fold's turn between. Gives how many were made: not those

@@ -218,7 +218,7 @@ impl Service {
         self.audit(caller, Act::HoldPlaced, json!({"hold": hold.id, "reference": hold.reference}))?;
         self.save(tenant, &hold, true)?;
         self.write_journal()?;
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         self.with_holding(tenant, hold)
     }
 

@@ -38,6 +38,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use retention::{Config, Retention, RetentionChange};
 use runfacts_model::Tenant;
 use runfacts_store::database::Lease;
+use runfacts_store::telemetry::Turns;
 
 use crate::{Error, Result, Service};
 
@@ -127,7 +128,13 @@ impl Service {
         self.learn_from_own_journal()?;
         // If another node has the turn, it does this.
         if let Some(_turn) = self.try_removal_turn()? {
-            self.control.tenants()?.into_iter().try_for_each(|(tenant, _)| self.hide_erased(tenant))?;
+            for (tenant, _) in self.control.tenants()? {
+                match self.hide_erased(tenant) {
+                    // It may wait for an insert that this node left when it died. The background goes on with it.
+                    Err(Error::Unavailable(problem)) if self.peers.is_some() => tracing::warn!("{problem}"),
+                    hidden => hidden?,
+                }
+            }
         }
         // A full disk must not keep the server from starting, and so from making room.
         _ = self.write_journal().inspect_err(|error| tracing::error!("{error}"));
@@ -201,7 +208,7 @@ impl Service {
                 let began = Instant::now();
                 // The buffer is written out only if that is what stands in the way.
                 if self.with_turn(|| self.telemetry.purge())?
-                    || self.with_all_written(|| Ok(self.telemetry.purge()?))?
+                    || self.with_all_written(Turns::All, || Ok(self.telemetry.purge()?))?
                 {
                     return Ok(true);
                 }

@@ -97,6 +97,24 @@ fn prices_and_allowed_keys_come_from_the_config() {
 }
 
 #[test]
+fn a_wrong_config_names_the_line_and_quotes_no_secret() {
+    let cases = [
+        "\npostgres_uri = 'postgres://u:SECRET@host'",
+        "\npostgres_url = \"postgres://u:SECRET@host",
+        "\nsigning_key = SECRET",
+        "signing_key = 'SECRET'\nsigning_key = 'SECRET'",
+        "[tools]\nclickhouse_url = 'http://u:SECRET@host'",
+        "[allow]\nclickhouse_url = 'http://u:SECRET@host'",
+        "[tools.a]\neffect_class = 'SECRET'",
+        "\nurl = 'https://u:SECRET@host:port'",
+    ];
+    for config in cases {
+        let error = Config::parse(config).unwrap_err().to_string();
+        assert!(error.starts_with("line 2: ") && !error.contains("SECRET"), "{config}: {error}");
+    }
+}
+
+#[test]
 fn a_wrong_config_names_its_cause() {
     let cases = [
         ("silence = 15", "in quotes"),

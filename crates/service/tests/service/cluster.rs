@@ -2,12 +2,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::thread::sleep;
+use std::time::Duration;
 
 use runfacts_model::time::MINUTE;
 use runfacts_model::vocabulary::Role;
+use runfacts_service::access::create_key;
 use runfacts_service::ingest::Payload;
 use runfacts_service::migrate::migrate;
 use runfacts_service::{Config, Error, Service};
+use runfacts_store::database::Sql;
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
@@ -85,6 +89,28 @@ fn every_node_counts_what_any_was_sent() {
         let health = json!(node.service.health(&node.admin).unwrap());
         assert_has(&health, json!({"requests": 3, "accepted": 4, "refused_requests": 1}));
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn a_revoked_key_is_refused_by_a_node_whose_fold_is_held_up() {
+    let world = World::on(Backend::cluster(), "");
+    let (control, other) = (world.control(), world.control());
+    let key = create_key(&*control, "default", Role::Viewer, None, 0, None).unwrap();
+    world.service.authenticate(Some(&key)).unwrap();
+    world.service.start_worker().unwrap();
+    let is_refused = control.database().transaction("a stall", |sql| {
+        // Each turn begins with a look at this table.
+        sql.script("LOCK deadlines")?;
+        sleep(Duration::from_millis(1500));
+        other.database().script("UPDATE keys SET revoked = 1")?;
+        Ok((0..100).any(|_| {
+            sleep(Duration::from_millis(100));
+            world.service.authenticate(Some(&key)).is_err()
+        }))
+    });
+    world.service.close().unwrap();
+    assert!(is_refused.unwrap());
 }
 
 #[test]

@@ -145,14 +145,17 @@ pub fn settle(database: &Database, tenant: Tenant, keys: &[i64], deadlines: &[(T
     database.execute(settle, &[&tenant, &Value::Integers(keys.into()), &ids(false), &ids(true), &times]).map(drop)
 }
 
+/// The pieces that are announced or confirmed, and not yet folded.
+pub fn noted(sql: &dyn Sql, tenant: Tenant) -> Result<Vec<u64>> {
+    sql.query("SELECT key / 2 FROM changes WHERE tenant = ?1", &[&tenant])?.iter().map(|row| row.get(0)).collect()
+}
+
 /// The pieces that no turn has finished: those in the list, and all from the number on.
 pub fn unfolded(database: &Database, tenant: Tenant) -> Result<(Vec<u64>, u64)> {
     database.transaction("unfolded", |sql| {
         // It waits for whoever has drawn a number and not yet committed.
         sql.script("LOCK changes IN SHARE MODE")?;
-        let noted = sql.query("SELECT key / 2 FROM changes WHERE tenant = ?1", &[&tenant])?;
-        let next = sql.one("SELECT nextval('pieces')", &[])?.get(0)?;
-        Ok((noted.iter().map(|row| row.get(0)).collect::<Result<_>>()?, next))
+        Ok((noted(sql, tenant)?, sql.one("SELECT nextval('pieces')", &[])?.get(0)?))
     })
 }
 

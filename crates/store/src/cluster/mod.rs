@@ -126,6 +126,10 @@ impl Telemetry for Cluster {
         turns::take(&self.shared, turns, now, fold)
     }
 
+    fn unfolded_inserts(&self, tenant: Tenant) -> Result<Vec<u64>> {
+        Ok(changes::noted(&self.shared.database, tenant)?)
+    }
+
     fn homes_at_once(&self) -> usize {
         16_384
     }

@@ -1,17 +1,24 @@
 //! Tombstones at intake, so that late and resent data does not bring back what was erased.
 
+use std::time::Duration;
+
 use foldhash::{HashMap, HashSet};
 use parking_lot::RwLockReadGuard;
 use runfacts_model::query::Condition;
 use runfacts_model::record::Flags;
 use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
+use runfacts_store::telemetry::Turns;
 
 use super::tombstones::{Name, Tombstones, Verdict, began};
 use super::{Of, Subject};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::holds::InForce;
 use crate::{Error, Result, Service};
+
+/// How an erasure waits for the inserts that other nodes have under way.
+const LOOKS: usize = 50;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 /// A batch must be queued before this is dropped.
 pub(crate) struct Screened<'s> {
@@ -178,8 +185,22 @@ impl Service {
     }
 
     /// On return, every batch that did not meet the newest tombstones is in the summaries.
-    pub(super) fn wait_for_intake(&self) -> Result<()> {
+    pub(super) fn wait_for_intake(&self, tenant: Tenant) -> Result<()> {
         drop(self.lifecycle.tombstones.gate.write());
-        self.with_all_written(|| Ok(()))
+        // An insert whose node has died is folded only a minute later, and nobody screens it again.
+        let mut awaited = self.telemetry.unfolded_inserts(tenant)?;
+        for _ in 0..LOOKS {
+            self.with_all_written(Turns::Of(tenant), || Ok(()))?;
+            let unfolded: HashSet<u64> = self.telemetry.unfolded_inserts(tenant)?.into_iter().collect();
+            awaited.retain(|insert| unfolded.contains(insert));
+            if awaited.is_empty() {
+                return Ok(());
+            }
+            self.lifecycle.go_on()?;
+            std::thread::sleep(BETWEEN_LOOKS);
+        }
+        let problem =
+            "an earlier insert is unfinished, and may hold what is erased; the erasure goes on in the background";
+        Err(Error::Unavailable(problem.into()))
     }
 }

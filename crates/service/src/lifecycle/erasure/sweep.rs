@@ -246,7 +246,7 @@ impl Sweep<'_> {
     /// Gives false if some changed meanwhile.
     fn edit(&self, ids: &[TraceId]) -> Result<bool> {
         let Self { service, tenant, tombstones, .. } = self;
-        service.catch_up()?;
+        service.catch_up_on(*tenant)?;
         let before = service.summaries_of(homes(*tenant, with_id(ids.iter().copied())))?;
         let old = service.records_of(*tenant, ids)?;
         // What stands for a run's spans stays for as long as the run does.

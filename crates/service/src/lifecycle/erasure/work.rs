@@ -19,6 +19,7 @@ use crate::alerts::Forgotten;
 use crate::audit::Act;
 use crate::documents::At;
 use crate::lifecycle::counts::{Counts, homes, is_a_run, with_id};
+use crate::peers::Note;
 use crate::{Result, Service};
 
 /// When a tenant is erased, this many of its homes of the last day get a tombstone of their own. That stops the
@@ -40,7 +41,7 @@ impl Service {
 
     /// The same search, with no effect.
     pub(super) fn rehearse(&self, tenant: Tenant, mut case: Case) -> Result<Erasure> {
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         let (mut sweep, _) = self.sweep(tenant, &case)?;
         let Some(subject) = case.subject.clone() else { return Ok(case.erasure) };
         let erasure = &mut case.erasure;
@@ -64,7 +65,7 @@ impl Service {
         let Some(subject) = case.subject.clone() else { return Ok(()) };
         let (mut sweep, new) = self.sweep(tenant, case)?;
         self.lay(tenant, &new, &[])?;
-        self.wait_for_intake()?;
+        self.wait_for_intake(tenant)?;
         let is_whole_tenant = matches!(subject, Subject::Tenant) && case.erasure.state == State::Hiding;
         if case.step.is_none() && is_whole_tenant {
             self.mark_recent_homes(&mut sweep)?;
@@ -79,7 +80,7 @@ impl Service {
                     return Ok(());
                 }
                 self.lay(tenant, &std::mem::take(&mut plan.tombstones), &[])?;
-                self.wait_for_intake()?;
+                self.wait_for_intake(tenant)?;
                 let (step, counts) = sweep.step(plan)?;
                 case.erasure.removed += counts;
                 case.step = Some(step);
@@ -112,7 +113,7 @@ impl Service {
         let recent = self.telemetry.list(&List { selection, after: None, limit: RECENT_HOMES })?;
         let new = recent.iter().filter_map(|(_, summary)| sweep.tombstones.add(Name::Home(summary.id), Nanos::MAX));
         self.lay(sweep.tenant, &new.collect::<Vec<_>>(), &[])?;
-        self.wait_for_intake()
+        self.wait_for_intake(sweep.tenant)
     }
 
     /// In alerts, silences, stop requests, releases and review decisions. Gives how many of the first three changed.
@@ -133,6 +134,9 @@ impl Service {
             self.control.remove_document(*tenant, Kind::Retired, 1)?;
         }
         self.releases.forget(*tenant, forgotten.all_until, forgotten.run)?;
+        if forgotten.all_until.is_some() {
+            self.note(Note::ReleasesErased);
+        }
         self.forget_in_reviews(*tenant, &forgotten)?;
         self.forget_in_alerts(*tenant, &forgotten)
     }
@@ -168,7 +172,7 @@ impl Service {
         if laid.is_empty() {
             return Ok(());
         }
-        self.wait_for_intake()?;
+        self.wait_for_intake(tenant)?;
         let ids: Vec<TraceId> = laid.iter().flat_map(|laid| &laid.unswept).copied().collect();
         let stored: Vec<TraceId> = self.records_of(tenant, &ids)?.into_keys().collect();
         // Logged messages may have been captured before any record of their run was stored.

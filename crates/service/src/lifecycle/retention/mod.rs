@@ -137,7 +137,7 @@ impl Service {
     }
 
     fn describe_retention(&self, tenant: Tenant, periods: Policy, dry_run: bool) -> Result<Retention> {
-        self.catch_up()?;
+        self.catch_up_on(tenant)?;
         let (now, holds) = (self.time_for_removal(), self.holds_in_force(tenant)?);
         let mut outcome = self.expire_control_state(tenant, &periods, &holds, true)?;
         let (whole, in_part) = (expiring_whole(&periods, now), expiring_in_part(&periods, now));

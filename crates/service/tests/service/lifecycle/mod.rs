@@ -5,6 +5,7 @@ mod bystanders;
 mod content;
 mod erasure;
 mod holds;
+mod nodes;
 mod retention;
 
 use std::fs;
