@@ -84,7 +84,7 @@ class Cluster(unittest.TestCase):
 
         self.restart(self.databases.postgres, "PostgreSQL", senders)
         for shard in self.databases.shards:
-            self.restart(shard, f"ClickHouse at 127.0.0.1:{shard.port}", senders)
+            self.restart(shard, "ClickHouse", senders)
 
     def assert_totals(self, senders: Senders, truth: Mapping[str, int]) -> None:
         senders.join()
