@@ -92,9 +92,10 @@ pub trait Telemetry: Send + Sync {
     /// Replaces the summaries of their homes, for lists and totals at once.
     fn put(&self, summaries: Vec<Summary>) -> Result<()>;
 
-    /// How long another node's [`put`](Self::put) may take to show here, the skew of the clocks included.
-    fn visible_after(&self) -> Nanos {
-        0
+    /// How long ago another node may have begun a [`put`](Self::put) that does not show here yet, the skew of the clocks
+    /// included.
+    fn visible_after(&self, _: Tenant) -> Result<Nanos> {
+        Ok(0)
     }
 
     /// Says that each home of the last [`changes`](Self::changes) has its summary put and its evidence sealed,
@@ -119,6 +120,12 @@ pub trait Telemetry: Send + Sync {
     /// [`Items::HOMES`](runfacts_model::query::Items::HOMES). For the same caller and moment as [`rewrite`](Self::rewrite).
     fn hide(&self, homes: &Selection) -> Result<()>;
 
+    /// Makes sure that a node which stalled in [`hide`](Self::hide) or [`rewrite`](Self::rewrite) picks nothing more to
+    /// remove when it wakes. For the moment before something is promised to be kept.
+    fn stop_stalled_removals(&self, _: Tenant) -> Result<()> {
+        Ok(())
+    }
+
     /// Does a bounded part of the work of removing from disk what [`hide`](Self::hide) and [`rewrite`](Self::rewrite)
     /// have taken out. True once no file holds any of it. For the same caller and moment.
     fn purge(&self) -> Result<bool>;
@@ -138,6 +145,11 @@ pub trait Telemetry: Send + Sync {
 
     /// Why a database cannot be used, as of a moment ago. Never waits.
     fn problem(&self) -> Option<String> {
+        None
+    }
+
+    /// Why the last append failed, if that was a moment ago. It is no reason to refuse the next. Never waits.
+    fn append_problem(&self) -> Option<String> {
         None
     }
 }

@@ -135,6 +135,7 @@ impl Service {
             self.content.store.end_grant(tenant, grant.id, self.now(), Some(caller.who().as_str()))?;
         }
         self.tend_content()?;
+        self.content.store.scrub()?;
         find()
     }
 

@@ -78,7 +78,7 @@ impl Service {
     pub fn tend_content(&self) -> Result<()> {
         let expired = self.refresh_grants()?;
         expired.iter().try_for_each(|row| self.expire_grant(row))?;
-        Ok(self.content.store.scrub()?)
+        Ok(self.content.store.scrub_on_one_node()?)
     }
 
     pub(crate) fn tend_content_or_log(&self) {

@@ -17,7 +17,9 @@ impl Service {
     pub fn remove_content_of_tenant(&self, tenant: Tenant) -> Result<u64> {
         self.forget_reviews(tenant, None)?;
         let removed = self.content.store.remove_tenant(tenant)?;
-        self.tend_content().map(|()| removed)
+        self.tend_content()?;
+        self.content.store.scrub()?;
+        Ok(removed)
     }
 
     /// A held run keeps its values, though only until their grant ends.

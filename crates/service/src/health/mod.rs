@@ -203,6 +203,9 @@ impl Service {
                 let database = ["ClickHouse", "PostgreSQL"].into_iter().find(|name| problem.starts_with(name));
                 format!("{} is unavailable", database.unwrap_or("a database"))
             }
+            None if self.telemetry.append_problem().is_some() => {
+                return Err(Error::Unavailable("records cannot be stored; the server's log says why".into()));
+            }
             // A node takes telemetry whether it can fold or not, and the trouble may be one tenant's.
             None if self.peers.is_some() || self.health.fold_problem.lock().is_none() => return Ok(()),
             None => "runs cannot be folded, or written to the disk".into(),

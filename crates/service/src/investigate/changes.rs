@@ -4,6 +4,7 @@
 //! stamps between its last mark and that one. A run that changes again meanwhile moves on to the next such window.
 
 use parking_lot::Mutex;
+use runfacts_model::Tenant;
 use runfacts_model::query::{Condition, Items, List, Position};
 use runfacts_model::summary::Summary;
 use runfacts_model::time::MILLISECOND;
@@ -54,11 +55,13 @@ impl Service {
     }
 
     /// Every summary with a stamp up to this is visible, and none will be put.
-    fn mark(&self) -> i64 {
+    fn mark(&self, tenant: Tenant) -> Result<i64> {
         let mut latest = self.stamps.0.lock();
         // The millisecond under way is left open, for a server that is restarted within it.
         *latest = (*latest).max(self.now() / MILLISECOND - 1);
-        *latest - self.telemetry.visible_after() / MILLISECOND
+        let mark = *latest;
+        drop(latest);
+        Ok(mark - self.telemetry.visible_after(tenant)? / MILLISECOND)
     }
 
     /// Takes `cursor`, `limit` and the filters of runs. Without a cursor it gives no runs, and the cursor for now.
@@ -67,9 +70,12 @@ impl Service {
         let cursor = params.take("cursor", "the `next` of an earlier answer", Cursor::parse)?;
         let selection = self.selection(caller, Items::RUNS, params)?;
         let Some(Cursor { since, within }) = cursor else {
-            return Ok(Changes { runs: Vec::new(), next: self.mark().to_string(), more: false });
+            return Ok(Changes { runs: Vec::new(), next: self.mark(selection.tenant)?.to_string(), more: false });
         };
-        let until = within.map_or_else(|| self.mark().max(since), |(until, _)| until);
+        let until = match within {
+            Some((until, _)) => until,
+            None => self.mark(selection.tenant)?.max(since),
+        };
         let window = Condition::Within("changed", since.saturating_add(1)..until.saturating_add(1));
         let list = List { selection: selection.with(window), after: within.map(|(_, after)| after), limit: limit + 1 };
         let mut items = self.telemetry.list(&list)?;

@@ -202,6 +202,7 @@ impl Service {
 
         // No removal is under way from here on, so nothing that it covers goes once it is placed.
         let _turn = self.removal_turn()?;
+        self.telemetry.stop_stalled_removals(tenant)?;
         if self.holds_in_force(tenant)?.0.len() >= HOLDS {
             return Err(Error::Invalid(format!("a tenant may have {HOLDS} holds; release some, or hold a period")));
         }

@@ -166,6 +166,13 @@ pub fn backlog(database: &Database) -> Result<Vec<Backlog>> {
     rows.iter().map(|row| Ok(Backlog { tenant: row.get(0)?, homes: row.get(1)?, age_ms: row.get(2)? })).collect()
 }
 
+/// 0 if no turn is under way. One that is past its term may yet go on, unless it has left nothing to fold.
+pub fn turn_age_ms(database: &Database, tenant: Tenant) -> Result<i64> {
+    let select = "SELECT greatest(now_ms() - epoch, 0) FROM leases WHERE name = ?1
+                  AND (expires > now_ms() OR expires > 0 AND EXISTS (SELECT FROM changes WHERE tenant = ?2))";
+    database.first(select, &[&lease_name(tenant), &tenant])?.map_or(Ok(0), |row| row.get(0))
+}
+
 /// It differs after every turn.
 pub fn revision(database: &Database, tenant: Tenant) -> Result<i64> {
     let row = database.first("SELECT expires FROM leases WHERE name = ?1", &[&lease_name(tenant)])?;

@@ -22,6 +22,7 @@ mod notes;
 mod pieces;
 mod questions;
 mod removal;
+mod restore;
 mod schema;
 mod summaries;
 mod turns;
@@ -35,7 +36,7 @@ pub use notes::Notes;
 use parking_lot::Mutex;
 use runfacts_model::query::{Column, Group, List, Position, Selection, Totals};
 use runfacts_model::summary::Summary;
-use runfacts_model::time::SECOND;
+use runfacts_model::time::{MILLISECOND, SECOND};
 use runfacts_model::{Batch, Home, Link, Nanos, Tenant, TraceId};
 use tokio::sync::oneshot;
 
@@ -142,8 +143,8 @@ impl Telemetry for Cluster {
         turns::put(&self.shared, &summaries)
     }
 
-    fn visible_after(&self) -> Nanos {
-        3 * SECOND
+    fn visible_after(&self, tenant: Tenant) -> Result<Nanos> {
+        Ok(3 * SECOND + changes::turn_age_ms(&self.shared.database, tenant)? * MILLISECOND)
     }
 
     fn settle(&self) -> Result<()> {
@@ -164,6 +165,10 @@ impl Telemetry for Cluster {
 
     fn hide(&self, homes: &Selection) -> Result<()> {
         removal::hide(&self.shared, homes)
+    }
+
+    fn stop_stalled_removals(&self, tenant: Tenant) -> Result<()> {
+        removal::raise_fence(&self.shared, tenant).map(drop)
     }
 
     fn purge(&self) -> Result<bool> {
@@ -188,5 +193,9 @@ impl Telemetry for Cluster {
 
     fn problem(&self) -> Option<String> {
         self.shared.status.lock().problem()
+    }
+
+    fn append_problem(&self) -> Option<String> {
+        self.shared.status.lock().insert_problem()
     }
 }

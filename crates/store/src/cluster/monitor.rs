@@ -20,6 +20,9 @@ const SIZES_EVERY: Duration = Duration::from_secs(5);
 /// A database that takes longer over nothing counts as away.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A node that is not ready is sent nothing, and so cannot learn that inserts work again.
+const FAILED_INSERT_SHOWN: Duration = Duration::from_secs(5);
+
 /// Past this many unfolded homes, a tenant's senders are asked to retry.
 const BACKLOG_HOMES: u64 = 1_000_000;
 
@@ -27,6 +30,7 @@ const BACKLOG_HOMES: u64 = 1_000_000;
 pub struct Status {
     problem: Option<String>,
     asking_postgres_since: Option<Instant>,
+    failed_insert: Option<(Instant, String)>,
     backlog: Vec<Backlog>,
     stored_bytes: u64,
     /// Free and in all, on the fullest shard.
@@ -37,6 +41,20 @@ impl Status {
     pub fn problem(&self) -> Option<String> {
         let is_silent = self.asking_postgres_since.is_some_and(|since| since.elapsed() > PATIENCE);
         self.problem.clone().or(is_silent.then(|| "PostgreSQL is unavailable: it does not answer".into()))
+    }
+
+    /// A server that answers may still take no insert: without a quorum, Keeper or room, or with too many parts.
+    pub fn note_insert(&mut self, outcome: &Result<()>) {
+        let problem = outcome.as_ref().err().map(|error| format!("records cannot be stored: {error}"));
+        let earlier = self.failed_insert.take().map(|(_, problem)| problem);
+        if let Some(problem) = problem.as_ref().filter(|_| problem != earlier) {
+            tracing::error!("{problem}");
+        }
+        self.failed_insert = problem.map(|problem| (Instant::now(), problem));
+    }
+
+    pub fn insert_problem(&self) -> Option<String> {
+        self.failed_insert.clone().filter(|(at, _)| at.elapsed() < FAILED_INSERT_SHOWN).map(|(_, problem)| problem)
     }
 
     pub fn is_behind(&self, tenant: Tenant) -> bool {
@@ -82,7 +100,7 @@ fn look(shared: &Shared) -> Result<()> {
     status.asking_postgres_since = None;
     status.backlog = backlog?;
     drop(status);
-    shared.shards.each(|shard| shard.read(&Query::new("EXISTS TABLE records").within(PATIENCE))).map(drop)
+    shared.shards.each(|shard| shard.read(&Query::new("DESCRIBE TABLE records").within(PATIENCE))).map(drop)
 }
 
 /// The last figures stay if it fails, as it does for a user who may not read `system.disks`.

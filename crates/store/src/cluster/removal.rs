@@ -15,6 +15,7 @@ use super::pieces::{self, Piece};
 use super::questions::Translation;
 use super::summaries::{self, Place, Row, fence};
 use super::{Shared, turns};
+use crate::database::Lease;
 use crate::telemetry::{Error, Result, Rewrite};
 
 /// Each table, with what tells apart the rows of one home and version. Summaries go last, since they find the rest.
@@ -31,14 +32,19 @@ const STEP: Duration = Duration::from_secs(15);
 /// Keeps a purge from emptying `doomed` while rows are added to it.
 const LEASE: &str = "removal";
 
+/// Takes the tenant's turn, and makes ClickHouse drop whatever the holder of an earlier one still writes.
+pub fn raise_fence(shared: &Shared, tenant: Tenant) -> Result<Lease> {
+    let lease = shared.database.wait_for_lease(&changes::lease_name(tenant))?;
+    let raise = Query::new(format!("INSERT INTO fences SELECT {}, {}", tenant.0, turns::first_version(&lease)));
+    shared.shards.each(|shard| shard.write(&[], raise.clone()))?;
+    Ok(lease)
+}
+
 /// Runs `work` with the version that its writes get, while nobody folds the tenant and no earlier turn can write.
 fn alone<T>(shared: &Shared, tenant: Tenant, work: impl FnOnce(u64) -> Result<T>) -> Result<T> {
     let _removal = shared.database.wait_for_lease(LEASE)?;
-    let lease = shared.database.wait_for_lease(&changes::lease_name(tenant))?;
+    let lease = raise_fence(shared, tenant)?;
     let version = turns::first_version(&lease);
-    shared
-        .shards
-        .each(|shard| shard.write(&[], Query::new(format!("INSERT INTO fences SELECT {}, {version}", tenant.0))))?;
     let done = work(version)?;
     // A fence drops writes without a word.
     shared.database.check_leases()?;

@@ -34,6 +34,7 @@ pub fn run(shared: &Shared, requests: &mpsc::Receiver<Request>) {
         }
         last_began = Instant::now();
         let outcome = store(shared, group.iter().map(|(batch, _)| batch));
+        shared.status.lock().note_insert(&outcome);
         if outcome.is_err() {
             // They would each wait for the same failure.
             group.extend(requests.try_iter());

@@ -3,6 +3,8 @@
 //! Values arrive encrypted, and keys wrapped. A removal hides its rows at once and notes that a
 //! [`scrub`](ContentStore::scrub) is owed, so that a crash between the two cannot leave their bytes for good.
 
+use std::time::Duration;
+
 use runfacts_model::limits::{CONTENT_BYTES_PER_GRANT, LIVE_GRANTS};
 use runfacts_model::{Nanos, Tenant, TraceId};
 
@@ -166,10 +168,21 @@ impl ContentStore {
 
     /// Makes the bytes of whatever was removed leave the files. With nothing removed, it only reads one row.
     pub fn scrub(&self) -> Result<()> {
-        let owed = self.0.one("SELECT max(id) FROM content_removals", &[])?.get::<Option<u64>>(0)?;
-        let Some(last) = owed else { return Ok(()) };
+        let Some(last) = self.last_unscrubbed()? else { return Ok(()) };
         self.0.scrub(&["content_grants", "content_values"])?;
         self.0.execute("DELETE FROM content_removals WHERE id <= ?1", &[&last]).map(drop)
+    }
+
+    /// The same, unless another node is doing so.
+    pub fn scrub_on_one_node(&self) -> Result<()> {
+        if self.last_unscrubbed()?.is_none() {
+            return Ok(());
+        }
+        self.0.lease("content scrub", Duration::ZERO)?.map_or(Ok(()), |_lease| self.scrub())
+    }
+
+    fn last_unscrubbed(&self) -> Result<Option<u64>> {
+        self.0.one("SELECT max(id) FROM content_removals", &[])?.get(0)
     }
 }
 

@@ -21,19 +21,27 @@ use crate::support::*;
 
 /// Gives a way to open more nodes of one new cluster.
 fn nodes(name: &str) -> impl Fn() -> (Database, Cluster) + Sync {
+    let (postgres, shards) = new_cluster(name);
+    move || node(&postgres, &shards)
+}
+
+pub fn node(postgres: &str, shards: &[Vec<String>]) -> (Database, Cluster) {
+    let database = Database::postgres(postgres, &SCHEMA).unwrap();
+    (database.clone(), Cluster::open(&database, shards).unwrap())
+}
+
+/// The URLs of PostgreSQL and of the shards.
+pub fn new_cluster(name: &str) -> (String, Vec<Vec<String>>) {
     let variable = |name| std::env::var(name).expect("tests/cluster/databases.py has started the databases");
     let (postgres, name) = (variable("RUNFACTS_TEST_POSTGRES"), format!("{name}_{}", std::process::id()));
     let any = Database::postgres(&format!("{postgres}/postgres"), &SCHEMA).unwrap();
     any.script(&format!("CREATE DATABASE {name}")).unwrap();
     let shards =
         Vec::from_iter(variable("RUNFACTS_TEST_CLICKHOUSE").split(',').map(|url| vec![format!("{url}/{name}")]));
-    move || {
-        let database = Database::postgres(&format!("{postgres}/{name}"), &SCHEMA).unwrap();
-        (database.clone(), Cluster::open(&database, &shards).unwrap())
-    }
+    (format!("{postgres}/{name}"), shards)
 }
 
-fn put(store: &dyn Telemetry, summaries: &[Summary]) {
+pub fn put(store: &dyn Telemetry, summaries: &[Summary]) {
     let mut fold = || {
         let homes = store.changes(0);
         store.put(summaries.iter().filter(|summary| homes.contains(&summary.home())).cloned().collect()).unwrap();
@@ -42,7 +50,7 @@ fn put(store: &dyn Telemetry, summaries: &[Summary]) {
     store.take_turns(Turns::All, 0, &mut fold).unwrap();
 }
 
-fn all_homes(store: &dyn Telemetry) -> Vec<Summary> {
+pub fn all_homes(store: &dyn Telemetry) -> Vec<Summary> {
     let list = List { selection: Selection::all(Tenant(0), Items::HOMES), after: None, limit: 1000 };
     store.list(&list).unwrap().iter().map(|(_, summary)| Summary::clone(summary)).collect()
 }
@@ -207,16 +215,40 @@ fn random_questions_get_the_embedded_stores_answers() {
         }
     }
     assert!(answered > 150, "{answered}");
+
+    // As many holds as a tenant may have, of which a few cover something.
+    let task = |number: usize| {
+        let name: Text = if number == 500 { "a".into() } else { format!("{number:032}").into() };
+        let texts = ["run.agent", "actions.transaction_ids"].map(|column| Condition::Text(column, vec![name.clone()]));
+        Condition::Any(texts.into_iter().chain([Condition::Id("id", vec![home(0, number as u8 % 5).id])]).collect())
+    };
+    let period = |number: usize| {
+        let start = if number < 20 { number as i64 % 4 * 7 } else { 1_700_000_000_000_000_000 + number as i64 };
+        let during = |column| Condition::Within(column, start..start + 2);
+        let has = |items: Items| Condition::Has(items, Box::new(during(items.time)));
+        Condition::Any(vec![during("run.start"), during("stored.starts"), has(Items::ACTIONS), has(Items::RECEIPTS)])
+    };
+    let holds = 0..runfacts_model::limits::HOLDS;
+    let unheld = |holds| Selection::all(Tenant(0), Items::HOMES).with(Condition::Any(holds).negated());
+    let (by_task, by_period) = (unheld(holds.clone().map(task).collect()), unheld(holds.map(period).collect()));
+    for selection in [&by_task, &by_period] {
+        let list = List { selection: selection.clone(), after: None, limit: 1000 };
+        let [free, found] = stores.map(|store| store.list(&list).unwrap());
+        assert!(found == free && (10..70).contains(&free.len()), "{} of {}", found.len(), free.len());
+    }
+    let free = embedded.list(&List { selection: by_period.clone(), after: None, limit: 1000 }).unwrap();
+    cluster.hide(&by_period).unwrap();
+    assert_eq!(all_homes(&cluster).len(), 80 - free.len());
 }
 
-fn append_at(store: &Cluster, second: i64) {
+pub fn append_at(store: &Cluster, second: i64) {
     let key = privacy::PseudonymKey::new([1; 32]).for_tenant(Tenant(0));
     let mut builder = BatchBuilder::new(Tenant(0), key, Sender::default(), second * 1_000_000_000);
     builder.finish(Head::new(vocabulary::Kind::Model, home(0, 1).id, SpanId(second as u64), 0, 1));
     store.append(builder.build()).blocking_recv().unwrap().unwrap();
 }
 
-fn numbered(number: i64) -> Summary {
+pub fn numbered(number: i64) -> Summary {
     Summary { id: home(0, 1).id, changed: number, ..Summary::default() }
 }
 
@@ -232,7 +264,7 @@ fn a_request_that_is_stored_after_a_later_one_leaves_one_summary() {
 }
 
 /// As if their holders had stalled for the whole term.
-fn end_leases(database: &Database) {
+pub fn end_leases(database: &Database) {
     database.execute("UPDATE leases SET expires = -1", &[]).unwrap();
 }
 

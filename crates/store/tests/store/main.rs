@@ -1,4 +1,5 @@
 mod cluster;
+mod cluster_faults;
 mod content;
 mod damage;
 mod model;

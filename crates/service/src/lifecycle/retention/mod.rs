@@ -126,6 +126,7 @@ impl Service {
         policy.check().map_err(Error::Invalid)?;
         let answer = self.describe_retention(tenant, policy, dry_run)?;
         if !dry_run && chosen.periods != earlier.periods {
+            self.telemetry.stop_stalled_removals(tenant)?;
             self.audit(caller, Act::RetentionChanged, json!({"from": earlier.periods, "to": chosen.periods}))?;
             self.save(tenant, &chosen, false)?;
             self.lifecycle.schedule.lock().make_due();

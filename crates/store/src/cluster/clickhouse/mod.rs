@@ -30,7 +30,7 @@ impl Shards {
             return Err(Error::Failed("clickhouse_url has an empty list".into()));
         }
         let shard = |(number, urls): (usize, &Vec<String>)| {
-            let replicas = urls.iter().map(|url| Server::new(url)).collect::<Result<_>>()?;
+            let replicas = urls.iter().map(|url| Server::new(url, urls.len() > 1)).collect::<Result<_>>()?;
             Ok(Shard { number, replicas, preferred: AtomicUsize::new(0) })
         };
         urls.iter().enumerate().map(shard).collect::<Result<_>>().map(Self)

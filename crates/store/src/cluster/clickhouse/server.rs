@@ -17,6 +17,8 @@ use crate::telemetry::{Error, Result};
 const MAY_PASS: &[&str] = &[
     "ABORTED",
     "ALL_REPLICAS_ARE_STALE",
+    "ASYNC_LOAD_CANCELED",
+    "CANNOT_ALLOCATE_MEMORY",
     "CANNOT_SCHEDULE_TASK",
     "KEEPER_EXCEPTION",
     "NETWORK_ERROR",
@@ -29,6 +31,7 @@ const MAY_PASS: &[&str] = &[
     "TOO_FEW_LIVE_REPLICAS",
     "TOO_MANY_PARTS",
     "TOO_MANY_SIMULTANEOUS_QUERIES",
+    "UNFINISHED",
     "UNKNOWN_STATUS_OF_INSERT",
     "UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE",
 ];
@@ -37,6 +40,7 @@ pub struct Server {
     /// Its host and port.
     pub name: String,
     pub database: String,
+    is_replica: bool,
     url: Url,
     authorization: Option<String>,
     agent: ureq::Agent,
@@ -44,7 +48,7 @@ pub struct Server {
 
 impl Server {
     /// No message quotes the URL, which may hold a password.
-    pub fn new(url: &str) -> Result<Self> {
+    pub fn new(url: &str, is_replica: bool) -> Result<Self> {
         let wrong = |problem: &str| Error::Failed(format!("clickhouse_url: {problem}"));
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url =
@@ -81,6 +85,7 @@ impl Server {
         Ok(Self {
             name: format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default()),
             database: if database.is_empty() { "runfacts".into() } else { database },
+            is_replica,
             url,
             authorization,
             agent: config.build().into(),
@@ -128,6 +133,10 @@ impl Server {
         let name = message.rsplit_once(") (version ").and_then(|(before, _)| Some(before.rsplit_once('(')?.1));
         Err(match name.filter(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')) {
             Some(name) if MAY_PASS.contains(&name) => away(&name),
+            // A statement that is past its own limit would be so again, and the fold must halve it.
+            Some(name @ "MEMORY_LIMIT_EXCEEDED") if !message.contains("Query memory limit") => away(&name),
+            // It has lost its disk, and the others have not.
+            Some(name @ ("UNKNOWN_DATABASE" | "UNKNOWN_TABLE")) if self.is_replica => away(&name),
             Some(name) => Error::Failed(format!("ClickHouse at {} answered {name}; its log says more", self.name)),
             None if head.status.is_server_error() => away(&head.status),
             None => Error::Failed(format!("{} answered {}; is it ClickHouse's HTTP port?", self.name, head.status)),

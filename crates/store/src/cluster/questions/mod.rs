@@ -3,6 +3,7 @@
 //! The answers equal those of the embedded store's scan. So a condition may be NULL, which counts as false, and every
 //! number is read as a whole one.
 
+mod any;
 mod list;
 mod scan;
 mod totals;
@@ -18,7 +19,7 @@ pub use totals::totals;
 use super::clickhouse::{Query, wire};
 use super::summaries::{Kind, Layout};
 
-/// A longer list of texts or ids travels as a table.
+/// A longer list of texts, ids or ranges travels as a table.
 const INLINE_VALUES: usize = 16;
 
 /// One statement as it is built.
@@ -127,7 +128,7 @@ impl<'a> Translation<'a> {
     fn test(&mut self, condition: &Condition) -> Option<String> {
         Some(match condition {
             Condition::Not(inner) => format!("NOT ifNull({}, 0)", self.condition(inner)),
-            Condition::Any(all) => self.joined(all, " OR ")?,
+            Condition::Any(all) => self.any(all)?,
             Condition::All(all) => self.joined(all, " AND ").unwrap_or("1".into()),
             Condition::Has(items, inner) => self.has(*items, inner)?,
             Condition::Present(column) => self.values(column)?.any(|value| format!("isNotNull({value})")),

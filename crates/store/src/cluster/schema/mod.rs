@@ -52,7 +52,8 @@ pub fn prepare(database: &Database, shards: &Shards) -> Result<()> {
         )));
     }
     shards.each(|shard| prepare_shard(shard, &format!("{installation}/{}", shard.number + 1), known.is_none()))?;
-    set_fact(database, "shards", &layout)
+    set_fact(database, "shards", &layout)?;
+    super::restore::recover(database, shards)
 }
 
 fn prepare_shard(shard: &Shard, place: &str, is_new: bool) -> Result<()> {
@@ -67,7 +68,11 @@ fn prepare_shard(shard: &Shard, place: &str, is_new: bool) -> Result<()> {
     for (server, version) in shard.replicas.iter().zip(versions) {
         match version {
             Err(Error::Unavailable(problem)) if is_current => tracing::warn!("{problem}"),
-            version => upgrade(shard, server, place, version?)?,
+            version => match upgrade(shard, server, place, version?) {
+                // As for one that has lost its disk, and that Keeper still knows.
+                Err(problem) if is_current => tracing::warn!("a replica is left without its tables: {problem}"),
+                outcome => outcome?,
+            },
         }
     }
     Ok(())

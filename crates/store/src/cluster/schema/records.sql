@@ -9,7 +9,9 @@ CREATE TABLE IF NOT EXISTS records (
     slot Int64,
     -- 0, until the piece is rewritten.
     version UInt64,
-    batch String
+    batch String,
+    -- Each start looks for pieces that PostgreSQL does not know of.
+    INDEX by_piece piece TYPE minmax GRANULARITY 1024
 ) ENGINE = {replacing}
 PARTITION BY intDiv(slot, 604800)
 ORDER BY (tenant, id, piece, slot)

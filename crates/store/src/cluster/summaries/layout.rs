@@ -38,9 +38,9 @@ pub enum Kind {
 
 impl Layout {
     pub fn read(shard: &Shard) -> Result<Self> {
-        let select = "SELECT name, type FROM system.columns
-                      WHERE database = currentDatabase() AND table = 'summaries' ORDER BY position";
-        let all = wire::rows(&shard.read(&Query::new(select))?, |row| Some((row.text()?, row.text()?)))?;
+        // Unlike `system.columns`, it fails on a replica that lacks the table, and so the next is asked.
+        let describe = Query::new("DESCRIBE TABLE summaries").set("describe_compact_output", 1);
+        let all = wire::rows(&shard.read(&describe)?, |row| Some((row.text()?, row.text()?)))?;
         let kinds = [
             ("FixedString", Kind::Id),
             ("String", Kind::Text),

@@ -38,7 +38,7 @@ impl Place {
     }
 }
 
-/// Holds unless something was removed under a later lease.
+/// Holds unless the fence was raised under a later lease, for a removal or against one.
 pub fn fence(tenant: Tenant, version: u64) -> String {
     format!("{version} >= (SELECT max(version) FROM fences WHERE tenant = {})", tenant.0)
 }

@@ -21,7 +21,9 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(20);
 const UPKEEP_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A node that stalls in a transaction must not keep its locks, and a commit must be on disk whatever the default is.
+/// A backend that waits for a lock does not notice that its client has left, so it gives up before the client does.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s';
+    SET lock_timeout = '15s';
     SET default_transaction_isolation = 'read committed';
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
@@ -66,7 +68,15 @@ impl Connection {
         done
     }
 
-    pub fn patiently(&self, sql: &str) -> Result<()> {
+    /// For a statement that locks a whole table. All the table's users queue behind it while it waits for the lock, so it
+    /// waits only a little longer than autovacuum takes to give way.
+    pub fn unless_locked(&self, sql: &str) -> Result<()> {
+        self.patiently("SET lock_timeout = '2s'")?;
+        self.patiently(sql).inspect_err(|_| self.is_lost.set(true))?;
+        self.patiently(SESSION)
+    }
+
+    fn patiently(&self, sql: &str) -> Result<()> {
         self.run(UPKEEP_TIMEOUT, self.client.batch_execute(sql))
     }
 
@@ -155,10 +165,11 @@ pub fn describe(error: &tokio_postgres::Error) -> String {
 }
 
 fn failure(error: tokio_postgres::Error) -> Error {
-    // The classes of SQLSTATE for connections, read-only standbys, deadlocks, resources, shutdowns and the disk.
+    // The classes of SQLSTATE for connections, read-only standbys, deadlocks, resources, lock timeouts, shutdowns and
+    // the disk.
     let may_pass = error.code().is_none_or(|state| {
         state.code() != "25P02"
-            && ["08", "25", "40", "53", "57", "58"].iter().any(|class| state.code().starts_with(class))
+            && ["08", "25", "40", "53", "55P03", "57", "58"].iter().any(|class| state.code().starts_with(class))
     });
     if may_pass { Error::Unavailable(describe(&error)) } else { Error::Database(describe(&error)) }
 }

@@ -84,7 +84,7 @@ impl Postgres {
         self.with_connection(|connection| {
             wait_for_older_transactions(connection)?;
             // The planner's statistics hold samples of the rows.
-            tables.iter().try_for_each(|table| connection.patiently(&format!("VACUUM (FULL, ANALYZE) {table}")))
+            tables.iter().try_for_each(|table| connection.unless_locked(&format!("VACUUM (FULL, ANALYZE) {table}")))
         })
     }
 
