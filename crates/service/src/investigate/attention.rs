@@ -7,6 +7,9 @@ use serde_json::Value;
 use crate::read::{self, ActionRow, Params, RunRow, filters};
 use crate::{Caller, Result, Service};
 
+/// An overview has room for few alerts, and these must be among them.
+const GRAVEST: [&str; 4] = ["control_failure", "cross_tenant_denial", "duplicate_effect", "unknown_write_outcome"];
+
 /// The items that one concern shows.
 const SHOWN: usize = 5;
 
@@ -49,7 +52,7 @@ const CONCERNS: &[Declared] = &[
 pub struct Attention {
     /// `control_failures`, `unknown_effects`, `duplicates` and `waiting_approvals`, even where there are none.
     pub concerns: Vec<Concern>,
-    /// Those that are firing, whatever the filters.
+    /// Those that are firing, whatever the filters: the ones about controls and effects, and then the newest.
     #[schemars(with = "Vec<crate::alerts::schema::ShownAlert>")]
     pub alerts: Value,
 }
@@ -92,7 +95,10 @@ impl Service {
                 concerns.push(concern);
             }
         }
-        Ok(Attention { concerns, alerts: self.alerts(caller, [("state", "firing")].into())?["alerts"].take() })
+        let mut alerts = self.alerts(caller, [("state", "firing")].into())?["alerts"].take();
+        let rank = |alert: &Value| GRAVEST.iter().position(|rule| alert["rule"] == *rule).unwrap_or(GRAVEST.len());
+        alerts.as_array_mut().into_iter().for_each(|alerts| alerts.sort_by_key(rank));
+        Ok(Attention { concerns, alerts })
     }
 }
 
