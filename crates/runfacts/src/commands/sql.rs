@@ -117,7 +117,7 @@ fn copy(answer: &mut impl Read, out: &mut impl Write) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn with(mut query: Query, more: [(&str, Option<String>); 3]) -> Query {
+fn with<const N: usize>(mut query: Query, more: [(&str, Option<String>); N]) -> Query {
     query.extend(more.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
     query
 }
@@ -143,7 +143,7 @@ impl Sql {
                 };
             }
         };
-        let more = [("format", format.map(|format| format.name().into())), ("purpose", self.purpose), ("limit", None)];
+        let more = [("format", format.map(|format| format.name().into())), ("purpose", self.purpose)];
         let answer = client.download("/sql", &with(self.filters.query([]), more), Some(&json!({"sql": sql})))?;
         if format.is_some() {
             return self.output.write(answer);

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::catalogue::{TABLES, Table};
 use super::scan::Scope;
 use super::turns::Turn;
-use super::{Format, take_format};
+use super::{Format, take_format, take_purpose};
 use crate::access::Permission;
 use crate::audit::Act;
 use crate::read::Params;
@@ -35,7 +35,7 @@ impl Service {
         })?;
         let format = take_format(&mut params)?;
         let limit = params.take("limit", "a number of rows", |limit| limit.parse().ok())?.unwrap_or(usize::MAX);
-        let purpose = params.take("purpose", "a name", |name| Some(name.to_owned()))?;
+        let purpose = take_purpose(&mut params)?;
         let purpose =
             purpose.ok_or_else(|| Error::BadRequest("an export names its `purpose`, such as operations".into()))?;
         let items = if table.name == "actions" { Items::ACTIONS } else { Items::RUNS };

@@ -44,3 +44,7 @@ impl Tables {
 fn take_format(params: &mut Params) -> Result<Format> {
     Ok(params.take("format", "json, jsonl, csv or parquet", Format::named)?.unwrap_or_default())
 }
+
+fn take_purpose(params: &mut Params) -> Result<Option<String>> {
+    params.take("purpose", "a name", |name| Some(name.to_owned()))
+}

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::catalogue::TABLES;
 use super::examples::{EXAMPLES, Example};
-use super::{Format, take_format};
+use super::{Format, take_format, take_purpose};
 use crate::access::Permission;
 use crate::audit::Act;
 use crate::read::Params;
@@ -91,7 +91,7 @@ impl Service {
             return Err(Error::TooLarge(format!("a query is limited to {} KiB", SQL_BYTES >> 10)));
         }
         let format = take_format(&mut params)?;
-        let purpose = params.take("purpose", "a name", |name| Some(name.to_owned()))?;
+        let purpose = take_purpose(&mut params)?;
         let purpose = purpose.as_deref().unwrap_or(OPERATIONS);
         let scope = self.scope(caller, Items::RUNS, purpose, params)?;
         let _turn = self.tables.queries.take(tenant)?;

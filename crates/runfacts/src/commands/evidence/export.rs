@@ -8,6 +8,7 @@ use runfacts_evidence::Bundle;
 use runfacts_service::evidence::BundlePage;
 
 use crate::client::{Client, Server, segment};
+use crate::commands::ask::not_blank;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
@@ -32,11 +33,6 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     server: Server,
-}
-
-/// The server ignores an empty filter, so a script's unset variable would export the whole log.
-fn not_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("it is empty")
 }
 
 pub fn run(args: Args) -> Result<()> {
