@@ -12,9 +12,9 @@ use runfacts_model::vocabulary::{Kind, Reporter};
 use runfacts_model::{Batch, BatchBuilder, EventName, Record, Sender, SpanId, Tenant};
 
 use crate::access::Permission;
-use crate::peers::Note;
 use crate::quotas::Quota;
 use crate::relay::NextHop;
+use crate::storage::peers::Note;
 use crate::{Caller, Error, Result, Service};
 
 /// Up to these sizes, decoding takes a few milliseconds at most, and is not worth a change of thread.

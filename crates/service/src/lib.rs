@@ -22,7 +22,7 @@
 //! | [`content`] | The content lane: grants, capture and reading |
 //! | [`privacy`] | The scan of everything stored, and the test with canaries |
 //! | [`uses`] | The purposes for which data may leave, and the review of evaluation cases |
-//! | `stores`, `peers`, [`migrate`] | A folder or a cluster; what its nodes tell each other; from one to the other |
+//! | `storage`, `documents` | A folder or a cluster, and its secrets; the typed state in its control store |
 //! | [`relay`] | Clean OTLP to a next hop |
 //!
 //! Operations block, but for those of `ingest`.
@@ -33,7 +33,6 @@ pub mod audit;
 pub mod compare;
 pub mod config;
 pub mod content;
-mod data_folder;
 mod documents;
 mod error;
 pub mod evidence;
@@ -42,21 +41,16 @@ pub mod health;
 pub mod ingest;
 pub mod investigate;
 pub mod judge;
-mod keyed;
 pub mod lifecycle;
 pub mod links;
-pub mod migrate;
-mod peers;
 pub mod privacy;
-mod private;
 pub mod questions;
 mod quotas;
 pub mod read;
 pub mod relay;
 pub mod releases;
 pub mod sampling;
-mod secrets;
-mod stores;
+mod storage;
 pub mod tables;
 pub mod tls;
 pub mod uses;
@@ -78,7 +72,8 @@ use runfacts_model::privacy::PseudonymKey;
 use runfacts_model::{Home, Nanos, Tenant};
 use runfacts_store::control::Control;
 use runfacts_store::telemetry::Telemetry;
-pub use stores::open_control;
+pub use storage::{migrate, open_control};
+use storage::{peers, secrets};
 
 /// The time, which tests control.
 pub type Clock = Arc<dyn Fn() -> Nanos + Send + Sync>;

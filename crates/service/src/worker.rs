@@ -18,7 +18,7 @@ use runfacts_store::database::Lease;
 use runfacts_store::telemetry::{Rewrite, Turns};
 
 use crate::evidence::Unsealed;
-use crate::peers::Note;
+use crate::storage::peers::Note;
 use crate::{Error, Result, Service};
 
 /// Lists and totals follow within two of these.

@@ -15,7 +15,7 @@ use super::alert::{Alert, State, Told};
 use super::notice;
 use super::receiver::{Format, Receiver};
 use crate::documents::At;
-use crate::peers::Note;
+use crate::storage::peers::Note;
 use crate::{Result, Service};
 
 /// More runs in a firing alert are announced at most this often.

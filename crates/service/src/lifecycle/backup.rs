@@ -21,7 +21,8 @@ use super::journal::{self, Contents};
 use super::{Counts, Erasure};
 use crate::audit::{self, Act};
 use crate::documents::{At, Document};
-use crate::{Clock, Config, Error, Result, Service, open_control, secrets};
+use crate::storage::secrets;
+use crate::{Clock, Config, Error, Result, Service, open_control};
 
 pub const JOURNAL: &str = journal::NAME;
 const LIST: &str = "backup.json";

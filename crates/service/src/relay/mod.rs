@@ -15,7 +15,8 @@ use serde::Deserialize;
 
 use crate::audit::{self, Act};
 use crate::ingest::{InFlight, Payload, Upload};
-use crate::{Config, Error, Result, secrets, system_time};
+use crate::storage::secrets;
+use crate::{Config, Error, Result, system_time};
 
 /// `[forward]` in the config.
 #[derive(Clone, Default, Deserialize)]

@@ -20,8 +20,7 @@ use serde_json::json;
 
 use crate::access::Permission;
 use crate::audit::Act;
-use crate::documents::At;
-use crate::keyed::Keyed;
+use crate::documents::{At, Keyed};
 use crate::read::filters::NONE;
 use crate::{Caller, Error, Result, Service};
 

@@ -17,9 +17,8 @@ use super::cases::{Case, Reason, SAMPLE};
 use crate::access::Permission;
 use crate::alerts::Forgotten;
 use crate::audit::Act;
-use crate::documents::At;
+use crate::documents::{At, Keyed};
 use crate::judge::check_code;
-use crate::keyed::Keyed;
 use crate::read::{Params, cursor, parse_cursor};
 use crate::{Caller, Error, Result, Service};
 

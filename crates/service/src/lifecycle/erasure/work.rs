@@ -19,7 +19,7 @@ use crate::alerts::Forgotten;
 use crate::audit::Act;
 use crate::documents::At;
 use crate::lifecycle::counts::{Counts, homes, is_a_run, with_id};
-use crate::peers::Note;
+use crate::storage::peers::Note;
 use crate::{Result, Service};
 
 /// When a tenant is erased, this many of its homes of the last day get a tombstone of their own. That stops the

@@ -1,5 +1,8 @@
 //! The control store's JSON documents, as types.
 
+mod keyed;
+
+pub use keyed::Keyed;
 use runfacts_model::{Nanos, Tenant, time};
 use runfacts_store::control::documents::{Kind, Which};
 use serde::de::{self, DeserializeOwned};

@@ -5,7 +5,7 @@ use runfacts_store::control::documents::{Kind, Which};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::documents::Document;
+use super::Document;
 use crate::{Result, Service};
 
 pub trait Keyed: Serialize + DeserializeOwned {

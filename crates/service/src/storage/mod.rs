@@ -1,4 +1,16 @@
 //! Which stores an installation has: a data folder, or ClickHouse and PostgreSQL.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `data_folder` | What must hold of a folder before it is opened |
+//! | `secrets` | The two keys that belong to the data |
+//! | `peers` | What a cluster's nodes tell each other |
+//! | `migrate` | From a folder to a cluster |
+
+mod data_folder;
+pub mod migrate;
+pub mod peers;
+pub mod secrets;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +22,7 @@ use runfacts_store::embedded::{Embedded, Options};
 use runfacts_store::telemetry::Telemetry;
 use serde::Deserialize;
 
-use crate::{Config, Error, Result, data_folder, migrate, private};
+use crate::{Config, Error, Result};
 
 /// `clickhouse_url` in the config.
 #[derive(Debug, Clone, Deserialize)]
@@ -101,6 +113,6 @@ fn at_start(error: impl Into<Error>) -> Error {
 pub fn open_control(data: &Path) -> Result<Arc<dyn Control>> {
     let file = data.join("control.sqlite");
     data_folder::prepare(data, &file)?;
-    private::enforce(data)?;
+    data_folder::keep_private(data)?;
     Ok(Arc::new(Database::file(&file, &control::SCHEMA).map_err(Error::setup)?))
 }
