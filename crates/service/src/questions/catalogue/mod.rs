@@ -1,4 +1,4 @@
-//! Every named question. `docs/questions.md` is generated from these.
+//! Every named question. `docs/reference/questions.md` is generated from these.
 
 mod actions;
 mod outcomes;

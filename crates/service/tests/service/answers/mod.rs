@@ -120,7 +120,7 @@ fn a_question_is_guarded_and_says_what_it_takes() {
 #[test]
 fn the_manual_lists_every_question() {
     const MARKER: &str = "<!-- Generated from the catalogue by crates/service/tests/service/answers/mod.rs. -->\n";
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/questions.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/questions.md");
     let written = fs::read_to_string(path).unwrap();
     let mut page = format!("{}{MARKER}", written.split_once(MARKER).unwrap().0);
     for question in questions::catalogue().questions {
@@ -131,7 +131,7 @@ fn the_manual_lists_every_question() {
         let groupings = question.by_default.iter().map(grouping).collect::<Vec<_>>().join("; ");
         let filter = question.filter.map(|filter| format!(", over `{filter}`")).unwrap_or_default();
         let note = question.note.map(|note| format!(" {note}")).unwrap_or_default();
-        write!(page, "\n### `{}`\n\n{} Answered {groupings}{filter}.{note}\n\n", question.name, question.asks).unwrap();
+        write!(page, "\n## `{}`\n\n{} Answered {groupings}{filter}.{note}\n\n", question.name, question.asks).unwrap();
         page += "| Figure | Is | Over |\n|---|---|---|\n";
         for figure in question.figures {
             let of = if figure.kind == "distribution" { "percentiles of " } else { "" };
@@ -142,5 +142,5 @@ fn the_manual_lists_every_question() {
     if env::var_os("UPDATE_GENERATED").is_some_and(|value| value == "1") {
         return fs::write(path, page).unwrap();
     }
-    assert!(written == page, "docs/questions.md is stale: run this test with UPDATE_GENERATED=1");
+    assert!(written == page, "docs/reference/questions.md is stale: run this test with UPDATE_GENERATED=1");
 }
