@@ -7,6 +7,7 @@ mod content;
 mod demo;
 mod evidence;
 mod exporters;
+mod formats;
 mod import;
 mod investigate;
 mod lifecycle;
