@@ -35,7 +35,7 @@ COMMANDS_LEFT_OUT = {
 }
 
 FRAGMENT = "A fragment, of calls that the SDK's tests make"
-FRAMEWORKS = "It needs each framework. The corpus holds what they sent"
+FRAMEWORKS = "It needs each framework. tests/fixtures/corpus has requests that such setups sent"
 
 #: Blocks that no command of their page runs, by page and language. Those in Python are still parsed.
 BLOCKS_LEFT_OUT = {
