@@ -33,6 +33,11 @@ pub(crate) fn digest(arguments: &Value) -> Option<String> {
     serde_json_canonicalizer::to_vec(arguments).ok().map(|json| sha256(&json))
 }
 
+/// As the server takes it of content: text that holds JSON counts as that JSON.
+pub(crate) fn text_digest(text: &str) -> Option<String> {
+    serde_json::from_str(text).map_or_else(|_| Some(sha256(text.as_bytes())), |json| digest(&json))
+}
+
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }

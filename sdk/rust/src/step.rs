@@ -40,6 +40,7 @@ pub struct Step {
     client: Arc<Client>,
     context: Context,
     ended: AtomicBool,
+    failed: AtomicBool,
 }
 
 impl Step {
@@ -55,7 +56,7 @@ impl Step {
             let id = rand::random::<u64>().into();
             base.with_remote_span_context(SpanContext::new(trace, id, TraceFlags::NOT_SAMPLED, false, TraceState::NONE))
         };
-        Self { client, context, ended: AtomicBool::new(false) }
+        Self { client, context, ended: AtomicBool::new(false), failed: AtomicBool::new(false) }
     }
 
     /// Attach it, or give it to a future, to make this the parent of other spans.
@@ -86,6 +87,10 @@ impl Step {
         self.context.span().span_context().clone()
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+
     pub(crate) fn set_attributes(&self, attributes: Vec<KeyValue>) {
         self.context.span().set_attributes(attributes);
     }
@@ -96,6 +101,7 @@ impl Step {
         }
         let span = self.context.span();
         if let Some(error_type) = error_type {
+            self.failed.store(true, Relaxed);
             span.set_attribute(KeyValue::new("error.type", error_type));
             span.set_status(Status::error(""));
         }

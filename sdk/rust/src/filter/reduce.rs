@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::rules::{Parts, RULES, Reduction};
 use super::text;
-use crate::request::{digest, sha256};
+use crate::request::{digest, sha256, text_digest};
 
 const PLACEHOLDER: &str = "[REDACTED]";
 const HASH_MARK: &str = "#sha256:";
@@ -119,9 +119,7 @@ fn prune(parts: &Parts, value: Value) -> Option<Value> {
 
 fn fingerprint(value: &Value) -> Option<String> {
     let canonical = match value {
-        Value::String(text) => {
-            serde_json::from_str(text).map_or_else(|_| Some(sha256(text.as_bytes())), |json| digest(&json))
-        }
+        Value::String(text) => text_digest(text),
         structured => digest(structured),
     };
     Some(format!("{HASH_MARK}{}", canonical?))

@@ -10,7 +10,7 @@ use crate::Step;
 use crate::event::{Event, kind};
 use crate::fields::{Fields, random_id, setters};
 use crate::generated::{event, key};
-use crate::request::sha256;
+use crate::request::text_digest;
 use crate::step::scopes;
 
 /// A retrieval that has not started.
@@ -32,7 +32,7 @@ impl RetrievalBuilder {
 
     /// Only the query's digest is sent.
     pub fn query(mut self, text: &str) -> Self {
-        self.fields.set(key::QUERY_DIGEST, sha256(text.as_bytes()));
+        self.fields = self.fields.with_some(key::QUERY_DIGEST, text_digest(text));
         self
     }
 
@@ -87,8 +87,10 @@ impl Retrieval {
 
 impl Drop for Retrieval {
     fn drop(&mut self) {
-        let documents = i64::from(*self.documents.get_mut());
+        // A search that failed did not find nothing.
+        let has_failed = self.step.has_failed() || std::thread::panicking();
+        let documents = (!has_failed).then(|| i64::from(*self.documents.get_mut()));
         let mut retrieval = self.run.event_at::<kind::Plain>(event::RETRIEVAL, self.step.ids());
-        retrieval.fields.merge(std::mem::take(&mut self.fields).with(key::DOCUMENTS, documents));
+        retrieval.fields.merge(std::mem::take(&mut self.fields).with_some(key::DOCUMENTS, documents));
     }
 }

@@ -213,3 +213,17 @@ fn the_recorder_finds_a_canary() {
     recorder.record(|| run("t").actor("a \"canary\"").start().complete());
     recorder.assert_absent(&["\"canary\""]);
 }
+
+#[test]
+fn a_search_that_failed_did_not_find_nothing() {
+    let recorder = Recorder::new();
+    recorder.record(|| {
+        let run = run("question").start();
+        run.retrieval("policies").query(r#"{"b": 1, "a": 2}"#).start().fail("Unreachable");
+        _ = run.retrieval("policies").start().scope(|_| Err::<(), _>(Boom));
+        run.retrieval("policies").query(r#"{"a":2,"b":1}"#).start().finish();
+    });
+    assert_eq!(recorder.values("agent.retrieval", "documents"), [0]);
+    let digests = recorder.values("agent.retrieval", "query_digest");
+    assert_eq!(digests[0], digests[1], "as in the other SDKs, a query in JSON counts as that JSON");
+}
