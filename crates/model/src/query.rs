@@ -85,6 +85,8 @@ impl Selection {
 pub enum Condition {
     Text(Column, Vec<Text>),
     Id(Column, Vec<TraceId>),
+    /// From the one to the other, both included.
+    IdBetween(Column, TraceId, TraceId),
     /// For whole numbers, and for flags as 0 and 1.
     Within(Column, Range<i64>),
     Present(Column),

@@ -3,15 +3,20 @@
 use runfacts_model::action::UnmatchedReceipt;
 use runfacts_model::limits::ID_BYTES;
 use runfacts_model::query::{Condition, Items, List, Selection};
+use runfacts_model::summary::Summary;
 use runfacts_model::{Class, Link, Tenant, Text, TraceId, link};
 use serde::Serialize;
 
 use crate::access::Permission;
+use crate::lifecycle::naming_person;
 use crate::read::{self, ActionRow, Params, RunRow};
 use crate::{Caller, Error, Result, Service};
 
 /// The items that one match shows.
 const SHOWN: usize = 10;
+
+/// The fewest digits by which a run is found.
+const SHORTEST_START: usize = 8;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Found {
@@ -79,7 +84,7 @@ const SCANS: &[Scan] = &[
     scan(Named::Transaction, Items::ACTIONS, "actions.transaction_ids", "actions", "transaction_id"),
     scan(Named::IdempotencyKey, Items::ACTIONS, "actions.idempotency_keys", "actions", "idempotency_key"),
     scan(Named::Conversation, Items::RUNS, "run.conversation_id", "runs", "conversation_id"),
-    scan(Named::Person, Items::RUNS, "run.actor", "runs", "actor"),
+    scan(Named::Person, Items::RUNS, "run.actor", "runs", "person"),
     scan(Named::UnmatchedReceipt, Items::RECEIPTS, "receipts.transaction_id", RECEIPTS, "transaction_id"),
     scan(Named::UnmatchedReceipt, Items::RECEIPTS, "receipts.idempotency_key", RECEIPTS, "idempotency_key"),
     scan(Named::UnmatchedReceipt, Items::RECEIPTS, "receipts.action_id", RECEIPTS, "action_id"),
@@ -94,8 +99,7 @@ impl Service {
             _ => return Err(Error::BadRequest(format!("this takes only `q`, an id of up to {} bytes", 4 * ID_BYTES))),
         };
         let id = self.as_stored(tenant, Class::Id, typed);
-        // A person may be given by their raw id or by their pseudonym.
-        let person = [self.as_stored(tenant, Class::Person, typed), typed.into()];
+        let person = self.pseudonyms(tenant, typed);
         let mut matches = self.indexed(tenant, &id)?;
         std::thread::scope(|scope| {
             let start = |scan: &'static Scan| {
@@ -104,6 +108,9 @@ impl Service {
             };
             for scan in Vec::from_iter(SCANS.iter().map(start)) {
                 matches.extend(scan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            if matches.is_empty() {
+                matches = self.runs_starting_with(tenant, typed)?;
             }
             Ok(Found { matches })
         })
@@ -131,11 +138,30 @@ impl Service {
         })
     }
 
+    /// Lists show only the first digits of a run's id.
+    fn runs_starting_with(&self, tenant: Tenant, typed: &str) -> Result<Vec<Match>> {
+        let digits = typed.trim_end_matches(['…', '.']);
+        let padded = [format!("{digits:0<32}"), format!("{digits:f<32}")].map(|id| TraceId::from_hex(id.as_bytes()));
+        let (SHORTEST_START.., [least, Some(most)]) = (digits.len(), padded) else { return Ok(Vec::new()) };
+        let selection =
+            Selection::all(tenant, Items::RUNS).with(Condition::IdBetween("id", least.unwrap_or_default(), most));
+        let found = self.telemetry.list(&List { selection, after: None, limit: SHOWN })?;
+        let matched =
+            |row: RunRow| Match { runs: vec![row.clone()], ..Match::by_id(Named::Run, "runs", &row.id.to_string()) };
+        Ok(found.iter().filter_map(|(_, summary)| read::row(summary)).map(matched).collect())
+    }
+
     fn scanned(&self, tenant: Tenant, scan: &Scan, any_of: &[Text]) -> Result<Option<Match>> {
-        let selection = Selection::all(tenant, scan.items).with(Condition::Text(scan.column, any_of.to_vec()));
+        let selection = Selection::all(tenant, scan.items).with(match scan.kind {
+            Named::Person => Condition::Any(any_of.iter().map(naming_person).collect()),
+            _ => Condition::Text(scan.column, any_of.to_vec()),
+        });
         let items = self.telemetry.list(&List { selection, after: None, limit: SHOWN + 1 })?;
-        let actor = items.first().and_then(|(_, newest)| newest.run.as_ref()?.actor.as_ref());
-        let id = actor.filter(|_| scan.kind == Named::Person).unwrap_or(&any_of[0]);
+        let names = |id: &&Text| {
+            let is_actor = |summary: &Summary| summary.run.as_ref().is_some_and(|run| run.actor.as_ref() == Some(id));
+            items.iter().any(|(_, summary)| is_actor(summary) || summary.stored.names.contains(id))
+        };
+        let id = any_of.iter().find(names).unwrap_or(&any_of[0]);
         let mut found = match scan.kind {
             Named::Conversation => Match::by_id(scan.kind, "conversations", id),
             kind => Match::new(kind, id, Params::from([(scan.filter, id.as_str())]).path(scan.list)),

@@ -71,7 +71,7 @@ impl Document for Hold {
 }
 
 /// The homes that name a person, as an actor or otherwise.
-pub(super) fn naming_person(person: &Text) -> Condition {
+pub(crate) fn naming_person(person: &Text) -> Condition {
     Condition::Any(["run.actor", "stored.names"].map(|column| Condition::Text(column, vec![person.clone()])).into())
 }
 

@@ -33,6 +33,7 @@ use std::time::{Duration, Instant};
 
 pub use counts::Counts;
 pub use erasure::{Erasure, Erasures, NewErasure};
+pub(crate) use holds::naming_person;
 pub use holds::{Hold, Holds, NewHold};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::{Config, Retention, RetentionChange};

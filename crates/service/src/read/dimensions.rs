@@ -45,6 +45,8 @@ const OF_RUNS: &[Dimension] = &[
     one("conversation_id", "run.conversation_id", Class::Id, Items::RUNS),
     many("parent_id", "run.parent_id", Class::Id),
     one("actor", "run.actor", Class::Person, Items::RUNS),
+    // It also finds those who approved or labelled.
+    many("person", "run.actor", Class::Person),
     label("service", "run.service"),
     label("service_version", "run.service_version"),
     label("environment", "run.environment"),

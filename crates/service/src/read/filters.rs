@@ -7,6 +7,7 @@ use runfacts_model::{Class, Raw, Tenant, Text, TraceId, time};
 
 use super::Params;
 use super::dimensions::{self, Dimension};
+use crate::lifecycle::naming_person;
 use crate::{Error, Result, Service};
 
 /// The value that stands for having none. No label can look like it.
@@ -166,6 +167,13 @@ impl Service {
                 })?
             }
             ("parent_id", _) => as_run(column),
+            ("person", _) => Condition::Any(
+                values
+                    .iter()
+                    .flat_map(|value| self.pseudonyms(tenant, value))
+                    .map(|person| naming_person(&person))
+                    .collect(),
+            ),
             // A run's id is its other name, and its task's if it has no other.
             ("run_id" | "task_id", _) => Condition::Any(vec![as_typed_or_stored(), as_run("id")]),
             _ => as_typed_or_stored(),

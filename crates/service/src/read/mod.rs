@@ -28,4 +28,10 @@ impl Service {
     pub(crate) fn as_stored(&self, tenant: Tenant, class: Class, typed: &str) -> Text {
         privacy::filtered(class, typed.as_bytes(), &self.pseudonym_key.for_tenant(tenant))
     }
+
+    /// What may be stored for a person who is given by their raw id, or by their pseudonym.
+    pub(crate) fn pseudonyms(&self, tenant: Tenant, typed: &str) -> Vec<Text> {
+        let as_typed = typed.starts_with("p_").then(|| typed.into());
+        as_typed.into_iter().chain([self.as_stored(tenant, Class::Person, typed)]).collect()
+    }
 }

@@ -42,16 +42,20 @@ fn any_id_is_found_and_only_in_its_tenant() {
     world.send(&refund());
     world.send(&[step("receipt", 6.0, json!({"receipt": "confirmed", "transaction_id": "re_1"}))]);
     world.send(&[json!({"event_name": "agent.action.receipt", "idempotency_key": "lost", "receipt": "failed"})]);
+    world.send(&[step("approval", 0.5, json!({"approval": "granted", "approver": "lee@example.com"}))]);
     let (other, run) = (world.key("other", Role::Admin), trace("r"));
     for (typed, kind) in [
         ("r", "run"),
         (&run.to_uppercase(), "run"),
+        (&run[..8], "run"),
+        (&format!("{}…", &run[..12]), "run"),
         (" t,1 ", "task"),
         ("c-1", "conversation"),
         ("a", "action"),
         ("re_1", "transaction"),
         ("k", "idempotency_key"),
         ("jane@example.com", "person"),
+        ("lee@example.com", "person"),
         (world.run("r")["actor"].as_str().unwrap(), "person"),
         ("lost", "unmatched_receipt"),
     ] {
@@ -61,7 +65,14 @@ fn any_id_is_found_and_only_in_its_tenant() {
         assert!(kind == "unmatched_receipt" || found.to_string().contains(&run), "{typed} leads to its run");
         assert!(world.service.search(&other, [("q", typed)].into()).unwrap().matches.is_empty());
     }
-    assert_eq!(world.ask(Service::search, [("q", "nobody")]), json!({"matches": []}));
+    for typed in ["nobody", &run[..7], "00000000", "ffffffff"] {
+        assert_eq!(world.ask(Service::search, [("q", typed)]), json!({"matches": []}), "{typed}");
+    }
+    let approver = world.ask(Service::search, [("q", "lee@example.com")])["matches"][0].take();
+    let pseudonym = approver["id"].as_str().unwrap();
+    assert_eq!(approver["path"], format!("/api/v1/runs?person={pseudonym}"));
+    let listed = |filter| world.ask(Service::runs, [(filter, pseudonym)])["runs"].as_array().unwrap().len();
+    assert_eq!([listed("person"), listed("actor")], [1, 0]);
     assert!(matches!(world.service.search(&world.admin, [("q", " ")].into()), Err(Error::BadRequest(_))));
 }
 

@@ -151,6 +151,11 @@ impl<'a> Translation<'a> {
                 };
                 values.any(|value| format!("{value} IN {set}"))
             }
+            Condition::IdBetween(column, least, most) => {
+                let [least, most] = [least, most].map(|id| format!("toFixedString(unhex('{id}'), 16)"));
+                let values = self.values(column).filter(|values| values.kind == Kind::Id)?;
+                values.any(|value| format!("{value} >= {least} AND {value} <= {most}"))
+            }
             Condition::Id(column, ids) => {
                 let values = self.values(column).filter(|values| values.kind == Kind::Id && !ids.is_empty())?;
                 let literals = ids.iter().map(|id| format!("toFixedString(unhex('{id}'), 16)"));

@@ -111,6 +111,7 @@ impl<'a> View<'a> {
             }
             Condition::Text(column, _)
             | Condition::Id(column, _)
+            | Condition::IdBetween(column, ..)
             | Condition::Within(column, _)
             | Condition::Present(column) => column,
         };
@@ -163,6 +164,9 @@ fn test(condition: &Condition, leaf: &Leaf) -> Vec<bool> {
         (Condition::Id(_, wanted), Values::Ids(ids)) => {
             let wanted: HashSet<_> = wanted.iter().collect();
             ids.iter().map(|id| wanted.contains(id)).collect()
+        }
+        (Condition::IdBetween(_, least, most), Values::Ids(ids)) => {
+            ids.iter().map(|id| (least..=most).contains(&id)).collect()
         }
         (Condition::Within(_, range), Values::Ints(ints)) => ints.iter().map(|int| range.contains(int)).collect(),
         (other, _) => vec![matches!(other, Condition::Present(_)); leaf.len()],
