@@ -1,62 +1,14 @@
 // Settings and the review queue, by clicking: as an admin, and as the roles that may do less.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
 
-import axe from "axe-core";
-
+import { dialog, download, field, follow, isSound, main, MARKUP, press, row, signIn, submit, withRuns } from "./clicking.mjs";
 import { eventually, launch, runWithWrite, serve, shows, visit } from "./support.mjs";
-
-const MARKUP = `<img src=x onerror="alert(1)">`;
-const DENIED = [["decided", { decision: "deny" }]];
 
 let browser;
 before(async () => (browser = await launch()));
 after(() => browser.close());
-
-const main = (page) => page.locator("main");
-const row = (page, text) => page.getByRole("row").filter({ hasText: text });
-const dialog = (page) => page.locator(":popover-open");
-const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
-const follow = (within, name) => within.getByRole("link", { name, exact: true }).click();
-const field = (within, name) => within.locator(`[name="${name}"]`);
-
-/** Presses a button after which the page is loaded again. */
-async function submit(page, within, name) {
-  await page.waitForLoadState();
-  await Promise.all([page.waitForEvent("load"), press(within, name)]);
-}
-
-async function download(page, name) {
-  const [file] = await Promise.all([page.waitForEvent("download"), follow(page, name)]);
-  return file.path();
-}
-
-/** The page as it now stands has no fault that axe finds, and fits a phone. */
-async function isSound(page) {
-  await page.waitForLoadState();
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
-  assert.deepEqual(violations.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html}`), []);
-  const size = page.viewportSize();
-  await page.setViewportSize({ width: 390, height: 800 });
-  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 390, page.url());
-  await page.setViewportSize(size);
-}
-
-async function signIn(page, key, path) {
-  await page.goto(path);
-  await field(page, "key").fill(key);
-  await submit(page, page, "Sign in with this key");
-}
-
-async function withRuns(t, runs) {
-  const server = await serve(t);
-  await server.api("/events", Object.entries(runs).flatMap(([id, run]) => runWithWrite(id, DENIED, run)));
-  await eventually(async () => assert.equal((await server.api("/runs")).runs.length, Object.keys(runs).length));
-  return server;
-}
 
 const status = async (server, key) => (await fetch(`${server.url}/api/v1/me`, { headers: { authorization: `Bearer ${key}` } })).status;
 
@@ -150,76 +102,6 @@ test("content is granted, read on a click by a named reader, and destroyed", asy
     await shows(main(page), "Nobody may read content");
   };
   await visit(browser, server, steps, { refusals: 1 });
-});
-
-test("retention changes only after its dry run, and a hold keeps its task", async (t) => {
-  const server = await withRuns(t, { kept: { task_id: "order-1" }, lost: { task_id: "order-2" } });
-  const preview = async (page, period) => {
-    await page.getByLabel("New period for Runs").fill(period);
-    await press(page, "Preview the change");
-  };
-  const steps = async (page) => {
-    await page.goto("/settings/holds");
-    await press(page, "Hold a task");
-    await field(dialog(page), "task").fill("order-1");
-    await field(dialog(page), "reference").fill("CASE-12");
-    await submit(page, dialog(page), "Place the hold");
-    await shows(row(page, "CASE-12"), "In force", "order-1", "1 run");
-    await isSound(page);
-
-    await follow(page, "Retention");
-    await preview(page, "6m");
-    await shows(main(page), "minutes or months");
-    await isSound(page);
-    await eventually(async () => assert.equal((await server.api("/retention", { runs: "1s", dry_run: true })).expired.runs, 1));
-    await preview(page, "1s");
-    await shows(page.locator("#answer"), "400 days → 1 second", /for good: 1 run/, "Kept under a hold");
-    await isSound(page);
-    await follow(page, "Cancel");
-    await shows(row(page, "With their events"), "400 days");
-    await preview(page, "1s");
-    await submit(page, page, "Apply and remove");
-    await shows(row(page, "With their events"), "1 second", "Set by an admin");
-    const tasks = async () => (await server.api("/runs")).runs.map((run) => run.task_id);
-    await eventually(async () => assert.deepEqual(await tasks(), ["order-1"]));
-
-    await follow(page, "Holds");
-    await press(row(page, "CASE-12"), "Release");
-    await submit(page, dialog(page), "Release");
-    await shows(row(page, "CASE-12"), "Released");
-    await eventually(async () => assert.deepEqual(await tasks(), []));
-  };
-  await visit(browser, server, steps, { refusals: 1, colorScheme: "dark" });
-});
-
-test("an erasure is confirmed in words, and ends in a report that verifies", async (t) => {
-  const server = await withRuns(t, { hers: { actor: "ana@example.com" }, his: { actor: "bo@example.com" } });
-  await visit(browser, server, async (page) => {
-    const addresses = [];
-    page.on("request", (request) => addresses.push(request.url()));
-    await page.goto("/settings/erasures");
-    await press(page, "Erase a person");
-    await field(dialog(page), "person").fill("ana@example.com");
-    await field(dialog(page), "reference").fill("DSR-1042");
-    await press(dialog(page), "See what would be erased");
-    await shows(main(page), "nothing has been erased yet", "ana@example.com", "1 run");
-    await isSound(page);
-    await press(page, "Erase this person");
-    assert.deepEqual((await server.api("/erasures")).erasures, []);
-    await page.getByLabel("Type ERASE").fill("erase");
-    await submit(page, page, "Erase this person");
-    await shows(main(page), "Erasure 1", "Complete", "1 run");
-    await isSound(page);
-    assert.equal((await server.api("/runs")).runs.length, 1);
-    assert.deepEqual(addresses.filter((address) => address.includes("example.com")), []);
-
-    const [, key] = (await page.locator(".code code").innerText()).match(/--key '(.*)'/);
-    const verify = ["erasures", "--verify", await download(page, "Download the report"), "--key", key];
-    assert.match(`${execFileSync(process.env.RUNFACTS, verify)}`, /is signed by this key[^]*DSR-1042/);
-    await page.keyboard.press("Escape");
-    await shows(row(page, "DSR-1042"), "Complete", "A person");
-    await isSound(page);
-  });
 });
 
 test("an auditor filters, pages and verifies the audit log, and can change nothing", async (t) => {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Response, StatusCode};
@@ -36,6 +37,11 @@ pub struct Client {
 }
 
 impl Server {
+    /// One in local mode.
+    pub fn at(url: &str) -> Self {
+        Self { url: url.into(), api_key: None, ca_file: None }
+    }
+
     pub fn connect(self) -> Client {
         let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_connect(Some(CONNECT_TIMEOUT));
         let config = config.tls_config(self.ca_file.clone().unwrap_or_default());
@@ -135,12 +141,5 @@ impl Client {
 
 /// An id as one segment of a path.
 pub fn segment(id: &str) -> String {
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"-_~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    id.trim().bytes().map(encode).collect()
+    utf8_percent_encode(id.trim(), NON_ALPHANUMERIC).to_string()
 }

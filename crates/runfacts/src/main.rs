@@ -1,8 +1,19 @@
 //! The `runfacts` binary: flags in, an operation or an API call out.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `flags`, `help` | What is typed |
+//! | `commands` | What each command does with it |
+//! | `client` | Asking a server |
+//! | `host`, `memory` | Being one |
+//! | `show`, `exit` | What comes back |
 
 mod client;
 mod commands;
 mod exit;
+mod flags;
+mod help;
+mod host;
 mod memory;
 mod show;
 
@@ -19,7 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let matches = commands::help::grouped(Cli::command()).get_matches();
+    let matches = help::grouped(Cli::command()).get_matches();
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command.run() {
         Ok(code) => code,
         // The reader of a pipe, such as `head`, has what it wanted.

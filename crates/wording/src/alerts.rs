@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Answer, Phrase, Tone, listed, units};
+use crate::{Answer, Phrase, Tone, listed, plain, units};
 
 pub fn state(alert: &Value) -> Phrase {
     match alert.text("state").as_str() {
@@ -11,6 +11,11 @@ pub fn state(alert: &Value) -> Phrase {
         "pending" => Tone::Warning.says("pending"),
         other => Tone::Plain.says(other),
     }
+}
+
+/// The values alone: their names are plain from them.
+pub fn cohort(of: &Value) -> String {
+    listed(of.members("cohort").map(|(_, value)| plain(value)))
 }
 
 /// A value of an objective's metric.

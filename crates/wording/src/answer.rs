@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::units;
+use crate::units;
 
 pub trait Answer {
     /// A text, a number or a flag, or a list of them with commas.
@@ -10,6 +10,8 @@ pub trait Answer {
     fn number(&self, field: &str) -> Option<f64>;
     fn items(&self, field: &str) -> &[Value];
     fn is(&self, field: &str) -> bool;
+    /// The names and values of an object.
+    fn members(&self, field: &str) -> impl Iterator<Item = (&String, &Value)>;
 
     fn text(&self, field: &str) -> String {
         self.get_text(field).unwrap_or_default()
@@ -55,6 +57,10 @@ impl Answer for Value {
 
     fn is(&self, field: &str) -> bool {
         self[field] == true
+    }
+
+    fn members(&self, field: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self[field].as_object().into_iter().flatten()
     }
 }
 

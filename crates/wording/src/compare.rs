@@ -134,13 +134,18 @@ pub fn change(row: &Value) -> String {
     match row.text("kind").as_str() {
         "tool" => format!("calls {value}"),
         "tool_error" => {
-            let mut types: Vec<_> = row["error_types"].as_object().into_iter().flatten().collect();
+            let mut types: Vec<_> = row.members("error_types").collect();
             types.sort_by_key(|(_, count)| std::cmp::Reverse(count.as_u64()));
             let types = listed(types.into_iter().take(3).map(|(name, _)| name.clone()));
             if types.is_empty() { format!("{value} fails") } else { format!("{value} fails: {types}") }
         }
         kind => format!("{kind} {value}"),
     }
+}
+
+/// Which kind of run a stratum holds.
+pub fn kind(stratum: &Value) -> String {
+    listed(stratum.members("key").map(|(_, value)| value.as_str().unwrap_or("(none)").to_owned()))
 }
 
 pub fn sequence(item: &Value) -> String {

@@ -93,10 +93,15 @@ pub fn service_name(of: &Value) -> String {
 
 /// The most often dropped first.
 pub fn dropped_keys(of: &Value) -> Vec<(&str, u64)> {
-    let dropped = of["dropped_keys"].as_object().into_iter().flatten();
+    let dropped = of.members("dropped_keys");
     let mut dropped: Vec<_> = dropped.map(|(key, times)| (key.as_str(), times.as_u64().unwrap_or_default())).collect();
     dropped.sort_by_key(|(_, times)| std::cmp::Reverse(*times));
     dropped
+}
+
+/// What shows that a service samples before it sends.
+pub fn signs_of_sampling(service: &Value) -> String {
+    listed([service.some("sampled_runs", "runs marked as sampled"), service.some("unsampled_spans", "spans left out")])
 }
 
 /// What the settings of sampling come to.

@@ -24,6 +24,14 @@ pub fn cost(item: &Value) -> String {
     }
 }
 
+/// Where a run's time went, in milliseconds, largest part first.
+pub fn time_parts(run: &Value) -> Vec<(&String, f64)> {
+    let parts = run.members("time_ms").filter_map(|(name, part)| Some((name, part.as_f64()?)));
+    let mut parts = Vec::from_iter(parts.filter(|(_, part)| *part > 0.0));
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    parts
+}
+
 pub fn tokens(run: &Value) -> String {
     let with = |whole: Option<String>, parts: String| {
         Some(if parts.is_empty() { whole? } else { format!("{} ({parts})", whole?) })

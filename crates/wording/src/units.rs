@@ -38,7 +38,7 @@ pub fn dollars(amount: f64) -> String {
 
 pub fn percent(part: f64, whole: f64) -> String {
     match 100.0 * part / whole {
-        share if share.is_nan() => String::new(),
+        share if !share.is_finite() => String::new(),
         share if share > 0.0 && share < 1.0 => "<1%".into(),
         share if share > 99.0 && share < 100.0 => ">99%".into(),
         share => format!("{share:.0}%"),
@@ -102,5 +102,6 @@ mod tests {
     fn small_amounts_and_shares_are_not_shown_as_nothing() {
         assert_eq!([0.0, 0.000_546, 0.25, 1234.5].map(dollars), ["$0.00", "$0.00055", "$0.25", "$1234.50"]);
         assert_eq!([0.0, 1.0, 500.0, 999.0].map(|part| percent(part, 1000.0)), ["0%", "<1%", "50%", ">99%"]);
+        assert_eq!(percent(3.0, 0.0), "", "a queue whose capacity is not known");
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::ask::{Ask, Filters, Listing, Paging, not_blank};
+use crate::flags::{Ask, Filters, Listing, Paging, not_blank};
 use crate::show::lists;
 
 const ACTIONS: Listing = Listing {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use runfacts_service::alerts::{NewSilence, NewStop};
 use serde_json::json;
 
-use super::ask::{Ask, condition, not_blank};
+use crate::flags::{Ask, condition, not_blank};
 use crate::show::alerts as show;
 
 #[derive(clap::Args)]

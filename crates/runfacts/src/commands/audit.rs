@@ -10,9 +10,9 @@ use runfacts_model::limits::PAGE;
 use runfacts_service::audit::{AuditPage, AuditVerdict};
 use serde_json::{Value, json};
 
-use super::ask::{Ask, Filters, Listing, Paging, not_blank};
 use super::evidence::files;
 use crate::client::Client;
+use crate::flags::{Ask, Filters, Listing, Paging, not_blank};
 use crate::show::lists::List;
 use crate::show::{Answer, Column, Page, Table, units};
 

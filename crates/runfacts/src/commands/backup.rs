@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use runfacts_service::lifecycle::backup::{self, Since};
 use runfacts_service::system_time;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::installation::Installation;
-use crate::show::{Page, lifecycle as show};
+use crate::flags::Installation;
+use crate::show;
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -36,7 +36,7 @@ impl Backup {
             "folder": self.to.display().to_string(), "made": made.made, "tenants": made.tenants,
             "files": made.files.len(), "bytes": made.bytes, "journal": journal.display().to_string(),
         });
-        print(self.json, &answer, show::backup)
+        show::print(self.json, &answer, show::lifecycle::backup)
     }
 }
 
@@ -69,16 +69,6 @@ impl Restore {
         let mut answer =
             json!(backup::restore(&self.from, &data, self.keys.as_deref(), since, config, Arc::new(system_time))?);
         answer["folder"] = data.display().to_string().into();
-        print(self.json, &answer, show::restored)
+        show::print(self.json, &answer, show::lifecycle::restored)
     }
-}
-
-fn print(as_json: bool, answer: &Value, show: fn(&mut Page, &Value)) -> Result<()> {
-    let mut page = Page::new();
-    if as_json {
-        page.line(format_args!("{answer:#}"))
-    } else {
-        show(&mut page, answer)
-    }
-    page.print()
 }

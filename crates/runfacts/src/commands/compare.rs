@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
-use super::ask::{self, Ask, Filters, Query, not_blank};
-use super::runs::RunFilters;
+use crate::exit::Exit;
+use crate::flags::{Ask, Filters, Query, RunFilters, condition, not_blank, nothing_matches};
 use crate::show::{self, Answer};
 
 /// Apart from a regression's 1, so that a pipeline can wait for more traffic and ask again.
@@ -66,7 +66,7 @@ fn side(text: &str) -> Result<Side, &'static str> {
     for part in text.split([',', '&']).map(str::trim).filter(|part| !part.is_empty()) {
         let filter = match filters.last() {
             Some((name, _)) if !part.contains('=') => (name.clone(), part.to_owned()),
-            _ => ask::condition(part)?,
+            _ => condition(part)?,
         };
         if filter.1.contains(' ') && filter.1.contains('=') {
             return Err("put a comma between filters, as in agent_version=2,environment=production");
@@ -100,18 +100,18 @@ impl Args {
                 ask.print(&ask.client().get("/compare/runs", &query)?, show::compare::runs)?;
                 return Ok(ExitCode::SUCCESS);
             }
-            _ => bail!(
-                "give two cohorts, such as agent_version=1 agent_version=2, or two runs' ids with no filter or gate"
-            ),
+            _ => {
+                let two = "give two cohorts, such as agent_version=1 agent_version=2, or two runs' ids with no filter or gate";
+                return Err(Exit::Usage.because(two));
+            }
         }
         let answer: Value = ask.client().get("/compare", &query)?;
-        let printed = ask.print(&answer, show::compare::cohorts);
-        // A reader that closes the pipe early must not open the gate.
-        match answer.text("verdict").as_str() {
-            "too_few_runs" if gate.fail_on_regression => Ok(ExitCode::from(TOO_FEW_RUNS)),
-            verdict if gate.fail_on_regression && verdict != "no_regression" => Ok(ExitCode::FAILURE),
-            _ => printed.map(|()| ExitCode::SUCCESS),
-        }
+        ask.print(&answer, show::compare::cohorts)?;
+        Ok(match answer.text("verdict").as_str() {
+            "too_few_runs" if gate.fail_on_regression => ExitCode::from(TOO_FEW_RUNS),
+            verdict if gate.fail_on_regression && verdict != "no_regression" => ExitCode::FAILURE,
+            _ => ExitCode::SUCCESS,
+        })
     }
 }
 
@@ -142,7 +142,7 @@ impl Releases {
         }
         match query.is_empty() {
             true => eprintln!("No releases yet. Give runs a version, such as agent_version, or send `agent.release`."),
-            false => eprintln!("{}", ask::nothing_matches("releases")),
+            false => eprintln!("{}", nothing_matches("releases")),
         }
         Ok(())
     }

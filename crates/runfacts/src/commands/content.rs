@@ -4,8 +4,8 @@ use anyhow::Result;
 use runfacts_model::content::ContentField;
 use runfacts_service::content::{NewGrant, NewReader};
 
-use super::ask::{Ask, not_blank};
 use crate::client::segment;
+use crate::flags::{Ask, not_blank};
 use crate::show::{self, Answer};
 
 #[derive(clap::Subcommand)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::ask::{Ask, Filters, not_blank};
+use crate::flags::{Ask, Filters, not_blank};
 use crate::show::Page;
 
 #[derive(clap::Args)]

@@ -4,10 +4,9 @@ use anyhow::Result;
 use runfacts_model::limits::PAGE;
 use serde_json::Value;
 
-use super::ask::{Ask, not_blank};
-use super::runs::RunFilters;
 use crate::client::segment;
 use crate::exit::Exit;
+use crate::flags::{Ask, RunFilters, not_blank, nothing_matches};
 use crate::show::{self, Answer};
 
 #[derive(clap::Args)]
@@ -49,7 +48,8 @@ impl Search {
         let answer: Value = self.ask.client().get("/search", &[("q".into(), self.id)])?;
         self.ask.print(&answer, show::search::page)?;
         match answer.items("matches").is_empty() {
-            true => Err(Exit::NotFound.because("nothing has this id. It must be whole, and in the same letter case")),
+            true => Err(Exit::NotFound
+                .because("nothing has this id. Give it whole and in the same letter case, or a run's first 8 digits")),
             false => Ok(()),
         }
     }
@@ -87,7 +87,7 @@ impl Map {
         query.extend(self.limit.map(|limit| ("limit".into(), limit.to_string())));
         let answer: Value = self.ask.client().get("/map", &query)?;
         if !self.ask.json && answer["runs"] == 0 {
-            eprintln!("{}", super::ask::nothing_matches("runs"));
+            eprintln!("{}", nothing_matches("runs"));
             return Ok(());
         }
         self.ask.print(&answer, show::map::page)

@@ -4,8 +4,8 @@ use anyhow::Result;
 use runfacts_model::vocabulary::{Incident, Receipt};
 use runfacts_service::judge::{Label, Settlement};
 
-use super::ask::{Ask, not_blank};
 use crate::client::segment;
+use crate::flags::{Ask, not_blank};
 use crate::show::{self, Answer};
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
 use runfacts_model::time;
@@ -12,9 +12,9 @@ use runfacts_service::{relay, system_time};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::ask::Ask;
-use super::installation::Installation;
 use crate::client::Client;
+use crate::exit::Exit;
+use crate::flags::{Ask, Installation};
 use crate::show::{Answer, Column, Page, Table, units};
 
 #[derive(clap::Subcommand)]
@@ -81,6 +81,9 @@ pub struct Place {
     installation: Installation,
     #[command(flatten)]
     ask: Ask,
+    /// A mistyped folder must not pass for an installation with no keys, so only a first key makes one.
+    #[arg(skip)]
+    may_be_new: bool,
 }
 
 /// Whether a server is meant, and not a data folder. Flags outrank the environment, in which a folder comes first.
@@ -129,6 +132,9 @@ impl Place {
             return self.ask.print(&on_server(&self.ask.client())?, show);
         }
         let (data, config) = self.installation.locate()?;
+        if !self.may_be_new && !config.is_cluster() && !data.is_dir() {
+            bail!("{} is not a data folder; give the server's with --data, or its address with --url", data.display());
+        }
         let control = config.open_control(&data)?;
         self.ask.print(&json!(on_folder(&Keychain::of_operator(&*control, system_time()))?), show)
     }
@@ -137,7 +143,12 @@ impl Place {
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Create { tenant, role, name, expires_in, place } => {
-            let new = NewKey { role, name, expires_in, tenant };
+            if tenant.is_none() && !place.is_remote.0 {
+                return Err(
+                    Exit::Usage.because("name the key's tenant, with --tenant. That of local mode is `default`")
+                );
+            }
+            let (new, place) = (NewKey { role, name, expires_in, tenant }, Place { may_be_new: true, ..place });
             place.run(|keys| keys.create(new.clone()), |server| server.post("/keys", &new), issued)
         }
         Command::List { place } => place.run(|keys| keys.list(), |server| server.get("/keys", &[]), list),

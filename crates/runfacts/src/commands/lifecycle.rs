@@ -8,8 +8,8 @@ use runfacts_evidence::erasure::Report;
 use runfacts_service::lifecycle::{NewErasure, NewHold, RetentionChange};
 use serde_json::{Value, json};
 
-use super::ask::{Ask, Listing, Paging, not_blank};
 use super::evidence::files;
+use crate::flags::{Ask, Listing, Paging, not_blank};
 use crate::show::{Answer, lifecycle as show};
 
 const POLL_EVERY: Duration = Duration::from_millis(300);

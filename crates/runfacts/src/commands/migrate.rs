@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use runfacts_service::migrate::{Moved, migrate};
 use runfacts_service::system_time;
 
-use super::installation::Installation;
+use crate::flags::Installation;
 
 #[derive(clap::Args)]
 pub struct Args {

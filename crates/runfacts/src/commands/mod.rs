@@ -1,8 +1,7 @@
-//! One file for each command.
+//! The commands, with one file for each subject.
 
 mod actions;
 mod alerts;
-mod ask;
 mod audit;
 mod backup;
 mod compare;
@@ -10,9 +9,7 @@ mod content;
 mod demo;
 mod evidence;
 mod health;
-pub mod help;
 mod import;
-mod installation;
 mod investigate;
 mod judge;
 mod key;
@@ -30,9 +27,9 @@ mod uses;
 
 use std::process::ExitCode;
 
-use self::ask::{Ask, not_blank};
 use crate::client::segment;
-use crate::show;
+use crate::flags::{Ask, not_blank};
+use crate::{help, show};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,11 +1,11 @@
 //! `runfacts ask`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
-use super::ask::{self, Ask, not_blank};
-use super::runs::RunFilters;
 use crate::client::segment;
+use crate::exit::Exit;
+use crate::flags::{Ask, RunFilters, not_blank, nothing_matches};
 use crate::show::{self, Answer};
 
 #[derive(clap::Args)]
@@ -43,11 +43,12 @@ pub fn run(args: Args) -> Result<()> {
     let names: Vec<String> = answer.items("figures").iter().map(|figure| figure.text("name")).collect();
     let behind = args.behind.map(|figure| figure.to_lowercase().replace(['-', ' '], "_"));
     if behind.as_ref().is_some_and(|figure| !names.contains(figure)) {
-        bail!("--behind takes one of this question's figures: {}", names.join(", "));
+        let names = names.join(", ");
+        return Err(Exit::Usage.because(format!("--behind takes one of this question's figures: {names}")));
     }
     if !args.ask.json && answer.items("breakdowns").iter().all(|breakdown| breakdown.items("groups").is_empty()) {
         match is_narrowed {
-            true => eprintln!("{}", ask::nothing_matches("records")),
+            true => eprintln!("{}", nothing_matches("records")),
             false => eprintln!("Nothing that this question counts has arrived yet."),
         }
         return Ok(());

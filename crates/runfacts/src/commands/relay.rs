@@ -8,8 +8,8 @@ use runfacts_server::Tls;
 use runfacts_service::Config;
 use runfacts_service::relay::Relay;
 
-use super::ask::not_blank;
-use super::serve::{self, Addresses, Certificate, Stop};
+use crate::flags::{Addresses, Certificate, not_blank};
+use crate::host::{self, Stop};
 
 const NO_KEY: &str = "the relay needs a key for its pseudonyms that never changes. Set RUNFACTS_RELAY_KEY, or give --key-file.\n    \
     If it forwards to runfacts, `runfacts key relay --tenant NAME` on the server prints the key.\n    \
@@ -61,11 +61,11 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     let tls = args.certificate.files().or(config.tls).as_ref().map(Tls::load).transpose()?;
-    serve::start_logging();
-    serve::runtime()?.block_on(async {
-        let (stop, ports) = (Stop::catch()?, serve::bind(addresses, tls).await?);
+    host::start_logging();
+    host::runtime()?.block_on(async {
+        let (stop, ports) = (Stop::catch()?, host::listen(host::bind(addresses)?, tls)?);
         tracing::info!("runfacts {} relays to {}, and stores nothing", env!("CARGO_PKG_VERSION"), relay.destination());
-        let (http, grpc) = (serve::url(&ports.tls, ports.http.local_addr()?), ports.grpc.local_addr()?);
+        let (http, grpc) = (host::url(&ports.tls, ports.http.local_addr()?), ports.grpc.local_addr()?);
         tracing::info!("OTLP/HTTP is at {http}, and OTLP/gRPC at {grpc}");
         runfacts_server::relay(relay, ports, stop.signalled()).await;
         Ok(())

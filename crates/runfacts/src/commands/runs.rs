@@ -1,10 +1,10 @@
-//! `runfacts runs`, `run`, `task`, `conversation` and `stats`.
+//! `runfacts runs`, `run` and `stats`.
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::ask::{self, Ask, Filters, Listing, Paging, Query, not_blank};
 use crate::client::{Client, segment};
+use crate::flags::{Ask, Listing, Paging, RunFilters, not_blank, nothing_matches};
 use crate::show::{self, Answer};
 
 const RUNS: Listing = Listing { path: "/runs", field: "runs", rows: show::lists::RUNS, none_yet: no_runs_yet };
@@ -15,61 +15,6 @@ pub fn no_runs_yet(client: &Client) -> String {
         "No runs yet. Point an agent's OpenTelemetry exporter here:\n    export OTEL_EXPORTER_OTLP_ENDPOINT={url}\n\
          or load a file with `runfacts import FILE`. If one is sending already, `runfacts health` says what arrived."
     )
-}
-
-/// A flag may repeat, or list values with commas; either means any of them.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Filters")]
-pub struct RunFilters {
-    /// Such as failed, awaiting_human or unknown_after_side_effect. Commas mean any of several, in every filter
-    #[arg(long, value_parser = not_blank)]
-    status: Vec<String>,
-    /// Such as duplicate_effect or tool_loop
-    #[arg(long, value_parser = not_blank)]
-    finding: Vec<String>,
-    /// The agent's or workflow's name
-    #[arg(long, value_parser = not_blank)]
-    agent: Vec<String>,
-    /// The service's name
-    #[arg(long, value_parser = not_blank)]
-    service: Vec<String>,
-    /// The deployment environment
-    #[arg(long, value_parser = not_blank)]
-    environment: Vec<String>,
-    /// A model that was called
-    #[arg(long, value_parser = not_blank)]
-    model: Vec<String>,
-    /// A tool that was called
-    #[arg(long, value_parser = not_blank)]
-    tool: Vec<String>,
-    /// The task's id
-    #[arg(long, value_name = "ID", value_parser = not_blank)]
-    task: Vec<String>,
-    /// The conversation's id
-    #[arg(long, value_name = "ID", value_parser = not_blank)]
-    conversation: Vec<String>,
-    /// A person, as the application names them or by their pseudonym
-    #[arg(long, value_parser = not_blank)]
-    actor: Vec<String>,
-    #[command(flatten)]
-    general: Filters,
-}
-
-impl RunFilters {
-    pub fn query(self) -> Query {
-        self.general.query([
-            ("status", self.status),
-            ("finding", self.finding),
-            ("agent", self.agent),
-            ("service", self.service),
-            ("environment", self.environment),
-            ("model", self.model),
-            ("tool", self.tool),
-            ("task_id", self.task),
-            ("conversation_id", self.conversation),
-            ("actor", self.actor),
-        ])
-    }
 }
 
 #[derive(clap::Args)]
@@ -142,7 +87,7 @@ impl Stats {
             return self.ask.print(&answer, |page, answer| show(page, answer.items("groups")));
         }
         match self.of {
-            _ if is_narrowed => eprintln!("{}", ask::nothing_matches(items)),
+            _ if is_narrowed => eprintln!("{}", nothing_matches(items)),
             Subject::Runs => eprintln!("{}", no_runs_yet(&client)),
             _ => eprintln!("No {items} yet. `runfacts runs` lists what has arrived."),
         }

@@ -1,20 +1,16 @@
 //! `runfacts serve`.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use runfacts_server::{Ports, Tls};
-use runfacts_service::{Config, Error, Service, system_time, tls};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use runfacts_server::Tls;
+use runfacts_service::{Config, Error, Service, system_time};
 
-use super::installation::Installation;
-
-/// Each holds one large request or one question. One tenant gets at most three quarters of them.
-const BLOCKING_THREADS: usize = 64;
+use crate::flags::{Addresses, Certificate, Installation};
+use crate::host::{self, Stop};
 
 /// A node is often started together with its databases.
 const WAIT_FOR_DATABASES: Duration = Duration::from_secs(20);
@@ -27,63 +23,6 @@ pub struct Args {
     addresses: Addresses,
     #[command(flatten)]
     certificate: Certificate,
-}
-
-#[derive(clap::Args)]
-pub struct Certificate {
-    /// A PEM file with the certificate and its chain. Both ports then speak only TLS
-    #[arg(long, value_name = "FILE", env = "RUNFACTS_TLS_CERT", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// A PEM file with the certificate's private key
-    #[arg(long, value_name = "FILE", env = "RUNFACTS_TLS_KEY", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
-}
-
-impl Certificate {
-    pub fn files(self) -> Option<tls::Files> {
-        self.tls_cert.zip(self.tls_key).map(|(cert, key)| tls::Files { cert, key })
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Addresses {
-    /// Where to serve OTLP/HTTP and the API [default: 127.0.0.1:4318]
-    #[arg(long, value_name = "ADDR", env = "RUNFACTS_LISTEN", value_parser = address)]
-    listen: Option<SocketAddr>,
-    /// Where to serve OTLP/gRPC [default: 127.0.0.1:4317]
-    #[arg(long, value_name = "ADDR", env = "RUNFACTS_GRPC_LISTEN", value_parser = address)]
-    grpc_listen: Option<SocketAddr>,
-}
-
-impl Addresses {
-    /// For HTTP and for gRPC.
-    pub fn or_those_of(&self, config: &Config) -> [SocketAddr; 2] {
-        [
-            self.listen.or(config.listen).unwrap_or((Ipv4Addr::LOCALHOST, 4318).into()),
-            self.grpc_listen.or(config.grpc_listen).unwrap_or((Ipv4Addr::LOCALHOST, 4317).into()),
-        ]
-    }
-}
-
-/// SIGTERM and SIGINT, caught from before the server listens.
-pub struct Stop(Signal, Signal);
-
-impl Stop {
-    pub fn catch() -> Result<Self> {
-        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
-    }
-
-    pub async fn signalled(mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
-    }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let addresses = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    addresses.ok_or("expected a host and a port, such as 127.0.0.1:4318")
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -102,11 +41,12 @@ pub fn serve(
     addresses: &Addresses,
     meanwhile: impl AsyncFnOnce(Arc<Service>, SocketAddr, Stop) -> Result<()>,
 ) -> Result<()> {
-    start_logging();
-    let [http, grpc] = addresses.or_those_of(&config);
+    host::start_logging();
+    let ports = host::bind(addresses.or_those_of(&config))?;
+    let [http, grpc] = ports.each_ref().map(|port| port.address);
     let tls = config.tls.as_ref().map(Tls::load).transpose()?;
-    let own = config.url.as_ref().map_or_else(|| url(&tls, http), ToString::to_string);
-    config.alerts.url.get_or_insert(own);
+    let url = host::url(&tls, http);
+    config.alerts.url.get_or_insert(config.url.as_ref().map_or(url.clone(), ToString::to_string));
 
     let (place, flag) = match config.is_cluster() {
         true => ("ClickHouse and PostgreSQL".into(), "--config FILE.toml".into()),
@@ -125,9 +65,9 @@ pub fn serve(
         );
     }
     crate::memory::keep_between_bursts()?;
-    let runtime = runtime()?;
+    let runtime = host::runtime()?;
     let served = runtime.block_on(async {
-        let (stop, ports) = (Stop::catch()?, bind([http, grpc], tls).await?);
+        let (stop, ports) = (Stop::catch()?, host::listen(ports, tls)?);
         service.start_worker()?;
         let mode = if service.is_local() {
             "local mode: no key is needed, and only this machine is served"
@@ -135,10 +75,9 @@ pub fn serve(
             "every request needs a key or a session"
         };
         tracing::info!("runfacts {} keeps its data in {place}; {mode}", env!("CARGO_PKG_VERSION"));
-        let (address, mut ended) = (ports.http.local_addr()?, Ok(()));
-        let (http, grpc) = (url(&ports.tls, address), ports.grpc.local_addr()?);
-        tracing::info!("The pages, the API and OTLP/HTTP are at {http}, and OTLP/gRPC at {grpc}");
-        let until = async { ended = meanwhile(service.clone(), address, stop).await };
+        tracing::info!("The pages, the API and OTLP/HTTP are at {url}, and OTLP/gRPC at {grpc}");
+        let mut ended = Ok(());
+        let until = async { ended = meanwhile(service.clone(), http, stop).await };
         runfacts_server::serve(service.clone(), ports, until).await;
         ended
     });
@@ -155,38 +94,4 @@ fn open(data: &Path, config: &Config) -> Result<Arc<Service>> {
         }
         std::thread::sleep(Duration::from_secs(2));
     }
-}
-
-pub fn start_logging() {
-    use tracing::level_filters::LevelFilter;
-    use tracing_subscriber::prelude::*;
-    // The MCP library logs every request, and quotes what clients send.
-    let levels = tracing_subscriber::filter::Targets::new()
-        .with_default(LevelFilter::INFO)
-        .with_target("rmcp", LevelFilter::OFF);
-    // It would report a log that cannot be written, as on a full disk, by a panic in the thread that was logging.
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .finish()
-        .with(levels)
-        .init();
-}
-
-pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    Ok(tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build()?)
-}
-
-pub fn url(tls: &Option<Tls>, address: SocketAddr) -> String {
-    format!("{}://{address}", if tls.is_some() { "https" } else { "http" })
-}
-
-pub async fn bind([http, grpc]: [SocketAddr; 2], tls: Option<Tls>) -> Result<Ports> {
-    let taken = |address, flag| move || format!("cannot listen on {address}; choose another address with {flag}");
-    Ok(Ports {
-        http: TcpListener::bind(http).await.with_context(taken(http, "--listen"))?,
-        grpc: TcpListener::bind(grpc).await.with_context(taken(grpc, "--grpc-listen"))?,
-        tls,
-    })
 }

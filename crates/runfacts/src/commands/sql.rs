@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use runfacts_service::tables;
 use serde_json::{Value, json};
 
-use super::ask::{Filters, Query, not_blank};
 use crate::client::{Server, segment};
+use crate::flags::{Filters, Query, not_blank};
 use crate::show::{self, Page};
 
 /// A table for people is held whole, to find its columns' widths.

@@ -9,10 +9,9 @@ use anyhow::Result;
 use runfacts_model::limits::PAGE;
 use serde_json::Value;
 
-use super::ask::{Ask, Query};
-use super::runs::RunFilters;
 use crate::client::Client;
 use crate::exit::Exit;
+use crate::flags::{Ask, Query, RunFilters};
 use crate::show::{self, Answer};
 
 const PAUSE: Duration = Duration::from_millis(500);

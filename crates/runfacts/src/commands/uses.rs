@@ -7,8 +7,8 @@ use runfacts_model::limits::PAGE;
 use runfacts_service::uses::{NewDecision, UseChange};
 use serde_json::{Value, json};
 
-use super::ask::{Ask, Filters, Listing, Paging, not_blank};
 use crate::client::{Server, segment};
+use crate::flags::{Ask, Filters, Listing, Paging, not_blank};
 use crate::show::{self, Answer};
 
 #[derive(clap::Args)]

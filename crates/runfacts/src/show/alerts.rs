@@ -5,7 +5,7 @@ use runfacts_wording::alerts as says;
 use serde_json::Value;
 
 use super::words::paint;
-use super::{Answer, Column, Page, Table, listed, units};
+use super::{Answer, Column, Page, Table, listed, shell, units};
 
 fn state(alert: &Value) -> String {
     paint(says::state(alert))
@@ -19,14 +19,13 @@ pub fn alerts(page: &mut Page, answer: &Value) {
     let columns = [("ID", 0), ("STATE", 0), ("SINCE", 2), ("RULE", 0), ("COHORT", 1), ("OWNER", 3)];
     let mut table = Table::new(columns.map(|(title, rank)| Column::text(title, rank))).with_notes("WHAT MOVED");
     for alert in answer.items("alerts") {
-        let cohort = alert["cohort"].as_object().into_iter().flatten().map(|(name, _)| alert["cohort"].text(name));
         let (id, since) = (alert.text("id"), units::short_time(&alert.text("since")));
         table.row([
             id,
             state(alert),
             since,
             alert.text("rule"),
-            listed(cohort),
+            says::cohort(alert),
             alert.text("owner"),
             alert.text("summary"),
         ]);
@@ -55,16 +54,12 @@ pub fn alert(page: &mut Page, alert: &Value) {
     one_to_a_line("Failed", runs("failed_runs"));
     one_to_a_line("Successful", runs("successful_runs"));
 
-    let filter = |(name, _): (&String, _)| match alert["filters"].text(name) {
-        value if value.contains(' ') => format!(" -w '{name}={value}'"),
-        value => format!(" -w {name}={value}"),
-    };
-    let filters: String = alert["filters"].as_object().into_iter().flatten().map(filter).collect();
+    let filters = Vec::from_iter(alert.members("filters").map(|(name, _)| (name.clone(), alert["filters"].text(name))));
     // A command is copied whole, so it is not wrapped.
     let width = std::mem::replace(&mut page.width, usize::MAX);
-    page.fact("All its runs", (!filters.is_empty()).then(|| format!("runfacts runs{filters}")));
+    page.fact("All its runs", (!filters.is_empty()).then(|| shell::listing("runs", filters)));
     page.width = width;
-    page.fact("Sent to", listed(alert["delivered"].as_object().into_iter().flatten().map(|(name, _)| name.clone())));
+    page.fact("Sent to", listed(alert.members("delivered").map(|(name, _)| name.clone())));
     if alert["state"] != "resolved" {
         page.fact("To silence", format!("runfacts silence --alert {id} --for 2h"));
         page.fact("To stop", alert.get_text("stop_url").map(|_| format!("runfacts stop --alert {id}")));
@@ -81,7 +76,7 @@ pub fn rules(page: &mut Page, answer: &Value) {
     }
     write_or(page, &table, "Every rule is turned off.");
     page.heading("Receivers");
-    let receivers = Vec::from_iter(answer["receivers"].as_object().into_iter().flatten());
+    let receivers = Vec::from_iter(answer.members("receivers"));
     if receivers.is_empty() {
         page.line("  None in the config, so nothing is sent.");
     }

@@ -3,7 +3,7 @@
 use console::style;
 use serde_json::Value;
 
-use super::search::{command_for, quoted};
+use super::shell::{command_for, quoted};
 use super::words::{self, bad, faint, good, warning};
 use super::{Answer, Page, action, listed, units};
 

@@ -20,7 +20,7 @@ fn held(answer: &Value) -> Option<String> {
 
 pub fn retention(page: &mut Page, answer: &Value) {
     let mut table = Table::new([Column::text("DATA", 0), Column::text("KEPT", 0), Column::text("SET BY", 1)]);
-    for (purpose, kept) in answer["periods"].as_object().into_iter().flatten() {
+    for (purpose, kept) in answer.members("periods") {
         let data = if purpose == "runs" { "runs, events and totals" } else { purpose };
         table.row([data.into(), kept.text("period"), kept.text("set_by")]);
     }

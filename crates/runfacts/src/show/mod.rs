@@ -13,7 +13,6 @@ mod links;
 pub mod lists;
 pub mod map;
 pub mod overview;
-mod page;
 pub mod privacy;
 pub mod questions;
 pub mod rows;
@@ -22,13 +21,24 @@ pub mod sampling;
 pub mod search;
 mod spans;
 pub mod stats;
-mod table;
 pub mod tail;
 pub mod task;
+mod text;
 pub mod uses;
-mod words;
 
-pub use page::Page;
 use runfacts_wording::listed;
 pub use runfacts_wording::{Answer, units};
-pub use table::{Column, Table};
+use serde_json::Value;
+
+pub use self::text::page::Page;
+pub use self::text::table::{Column, Table};
+use self::text::{shell, words};
+
+pub fn print(as_json: bool, answer: &Value, show: impl FnOnce(&mut Page, &Value)) -> anyhow::Result<()> {
+    let mut page = Page::new();
+    match as_json {
+        true => page.line(format_args!("{answer:#}")),
+        false => show(&mut page, answer),
+    }
+    page.print()
+}

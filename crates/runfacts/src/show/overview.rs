@@ -5,7 +5,7 @@ use runfacts_model::time::{self, MILLISECOND};
 use serde_json::Value;
 
 use super::lists::{ACTIONS, RUNS};
-use super::search::command_for;
+use super::shell::command_for;
 use super::words::{bad, faint, good, warning};
 use super::{Answer, Page, alerts, listed, lists, units};
 

@@ -4,6 +4,7 @@ use console::style;
 use runfacts_wording::units::quantity;
 use serde_json::Value;
 
+use super::shell::command_for;
 use super::words::faint;
 use super::{Answer, Column, Page, Table, listed, units};
 
@@ -111,7 +112,7 @@ fn table(page: &mut Page, answer: &Value, breakdown: &Value) {
 
 /// The version that a group's changes are from. In a series they are plainly from the row above.
 fn against(group: &Value) -> [String; 1] {
-    let mut befores = group["figures"].as_object().into_iter().flatten().map(|(_, found)| &found["before"]);
+    let mut befores = group.members("figures").map(|(_, found)| &found["before"]);
     let key = befores.find(|before| before.is_object() && before["start"].is_null()).map(|before| &before["key"]);
     [key.and_then(|key| key.as_object()?.values().next_back()?.as_str()).unwrap_or_default().into()]
 }
@@ -142,35 +143,7 @@ pub fn behind(page: &mut Page, answer: &Value, figure: &str) {
             if !row.is_empty() {
                 page.line(faint(format!("# {row}")));
             }
-            page.line(command(&found.get_text("tail_list").unwrap_or_else(|| found.text("list"))));
+            page.line(command_for(&found.get_text("tail_list").unwrap_or_else(|| found.text("list"))));
         }
-    }
-}
-
-/// The command that asks for one of the API's lists.
-fn command(path: &str) -> String {
-    let (list, query) = path.split_once('?').unwrap_or((path, ""));
-    let word = |pair: &str| {
-        let pair = percent_encoding::percent_decode_str(pair).decode_utf8_lossy();
-        let is_plain = pair.chars().all(|c| c.is_ascii_alphanumeric() || "=_-.,:/".contains(c));
-        match pair.split_once('=') {
-            Some((name @ ("from" | "to"), time)) if is_plain => format!(" --{name} {time}"),
-            _ if is_plain => format!(" -w {pair}"),
-            _ => format!(" -w '{}'", pair.replace('\'', r"'\''")),
-        }
-    };
-    let words: String = query.split('&').filter(|pair| !pair.is_empty()).map(word).collect();
-    format!("runfacts {}{words}", list.trim_start_matches('/'))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_command_is_safe_to_paste() {
-        let shown = command("/runs?status!=continued&agent=Bob%27s%20agent&cohort=a&from=2027-01-01T00:00:00Z");
-        let words = r"-w 'status!=continued' -w 'agent=Bob'\''s agent' -w cohort=a --from 2027-01-01T00:00:00Z";
-        assert_eq!(shown, format!("runfacts runs {words}"));
     }
 }

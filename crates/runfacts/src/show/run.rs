@@ -2,7 +2,7 @@
 
 use console::style;
 pub(super) use runfacts_wording::run::tokens;
-use runfacts_wording::run::{budget_unit, sampling, versions};
+use runfacts_wording::run::{budget_unit, sampling, time_parts, versions};
 use serde_json::Value;
 
 use super::words::{self, bad, faint, warning};
@@ -93,10 +93,7 @@ fn summary(page: &mut Page, run: &Value) {
 /// The duration, and where it went, largest part first.
 fn took(run: &Value) -> String {
     let whole = run.count("duration_ms");
-    let parts =
-        run["time_ms"].as_object().into_iter().flatten().filter_map(|(name, part)| Some((name, part.as_f64()?)));
-    let mut parts: Vec<_> = parts.filter(|(_, part)| *part > 0.0).collect();
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts = time_parts(run);
     let part =
         |(name, part): &(&String, f64)| format!("{name} {} ({})", units::duration(*part), units::percent(*part, whole));
     match listed(parts.iter().map(part)) {

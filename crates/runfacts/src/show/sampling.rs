@@ -1,5 +1,6 @@
 //! What sampling kept and thinned, and why.
 
+use runfacts_wording::health::{sampling, signs_of_sampling};
 use serde_json::Value;
 
 use super::health::service_name;
@@ -7,7 +8,7 @@ use super::words::warning;
 use super::{Answer, Column, Page, Table, listed, units};
 
 pub fn page(page: &mut Page, coverage: &Value) {
-    page.hanging("", &runfacts_wording::health::sampling(coverage));
+    page.hanging("", &sampling(coverage));
     groups(page, coverage.items("groups"));
 
     let upstream = coverage.items("upstream");
@@ -16,9 +17,7 @@ pub fn page(page: &mut Page, coverage: &Value) {
         page.hanging("  ", &warning("Totals lack the runs that these services left out."));
     }
     for service in upstream {
-        let signs =
-            [service.some("sampled_runs", "runs marked as sampled"), service.some("unsampled_spans", "spans left out")];
-        page.hanging(&format!("  {}  ", service_name(service)), &listed(signs));
+        page.hanging(&format!("  {}  ", service_name(service)), &signs_of_sampling(service));
     }
 }
 

@@ -4,6 +4,7 @@ use console::style;
 use serde_json::Value;
 
 use super::lists::{ACTIONS, RECEIPTS, RUNS};
+use super::shell::quoted;
 use super::words::faint;
 use super::{Answer, Page};
 
@@ -17,7 +18,7 @@ pub fn page(page: &mut Page, answer: &Value) {
             "conversation" => ("Conversation", "conversation".into()),
             "transaction" => ("Transaction", "actions --transaction-id".into()),
             "idempotency_key" => ("Idempotency key", "actions --idempotency-key".into()),
-            "person" => ("Person", "runs --actor".into()),
+            "person" => ("Person", "runs --person".into()),
             _ => {
                 let path = found.text("path");
                 let filter = path.split(['?', '=']).nth(1).unwrap_or_default();
@@ -35,21 +36,4 @@ pub fn page(page: &mut Page, answer: &Value) {
         let lead = if found.is("more") { "There are more:" } else { "Next:" };
         page.line(format_args!("  {} runfacts {next}", faint(lead)));
     }
-}
-
-/// As one word of a shell command.
-pub fn quoted(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "._-+/:@=,".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-/// The command that lists what a path of the API does.
-pub fn command_for(path: &str) -> String {
-    let (list, query) = path.trim_start_matches("/api/v1/").split_once('?').unwrap_or((path, ""));
-    let flag = |pair: &str| {
-        let pair = pair.replace('+', " ");
-        format!(" -w {}", quoted(&percent_encoding::percent_decode_str(&pair).decode_utf8_lossy()))
-    };
-    let flags: String = query.split('&').filter(|pair| !pair.is_empty()).map(flag).collect();
-    format!("runfacts {}{flags}", list.trim_start_matches("/api/v1/"))
 }

@@ -60,7 +60,7 @@ pub fn tools(page: &mut Page, groups: &[Value]) {
 }
 
 fn keys(group: &Value) -> Vec<(&String, &Value)> {
-    group["key"].as_object().into_iter().flatten().collect()
+    group.members("key").collect()
 }
 
 fn percentile(group: &Value, field: &str, which: &str) -> String {

@@ -72,6 +72,7 @@ fn the_story_shows_and_nothing_is_left_behind() {
     each_incident_raises_its_own_alert(&demo);
     the_bad_releases_show_in_the_totals(&demo);
     comparing_the_releases_names_the_timeouts(&demo);
+    the_questions_about_graphs_stops_leases_and_people_have_answers(&demo);
     everything_in_the_tour_works(&demo);
     no_canary_is_stored(&demo);
 
@@ -98,6 +99,9 @@ fn each_incident_is_found(demo: &Demo) {
         ("Malformed arguments", "action", "failed_stage", json!("validation")),
         ("Malformed arguments", "run", "reason_code", json!("INVALID_TOOL_SCHEMA")),
         ("A broken trace", "run", "gaps", json!(["missing_parent"])),
+        ("A late result", "action", "findings", json!(["result_after_lease_expiry"])),
+        ("A stop request", "run", "status", json!("cancelled")),
+        ("A stop request", "run", "root_causes", json!(["GRAPH_DEAD_END"])),
     ];
     for (title, what, field, expected) in cases {
         assert_eq!(demo.incident(title, what)[field], expected, "{title}");
@@ -105,7 +109,7 @@ fn each_incident_is_found(demo: &Demo) {
     // The ordinary traffic adds no finding and no gap of its own.
     let findings = json!({
         "duplicate_effect": 1, "unsafe_retry": 1, "executed_despite_denial": 1, "unknown_outcome": 1, "tool_loop": 1,
-        "budget_exceeded": 1,
+        "budget_exceeded": 1, "result_after_lease_expiry": 1,
     });
     assert_eq!(demo.get("/stats")["groups"][0]["findings"], findings);
     let gaps = "missing_root,missing_parent,dropped_events,invalid_event,impossible_transition,missing_transition";
@@ -175,6 +179,15 @@ fn comparing_the_releases_names_the_timeouts(demo: &Demo) {
     assert_has(&steps, &["they first differ", "tool lookup_order (2): timeout"]);
     let listed = run("releases --agent refund-agent").ok();
     assert_has(&listed, &["runfacts compare agent_version=2.3.0 agent_version=2.4.0 --agent refund-agent"]);
+}
+
+fn the_questions_about_graphs_stops_leases_and_people_have_answers(demo: &Demo) {
+    let first = |question: &str| demo.get(&format!("/questions/{question}"))["breakdowns"][0]["groups"][0].take();
+    assert_eq!(first("cancellations")["key"], json!({"agent": "carrier-agent", "graph_version": "2"}));
+    for (question, figure) in [("stops", "cancelled"), ("leases", "late"), ("evaluations", "disagreement")] {
+        assert!(first(question)["figures"][figure]["value"].as_f64() > Some(0.0), "{}", first(question));
+    }
+    assert_eq!(demo.get("/stops")["stops"][0]["cancelled"], 3);
 }
 
 fn everything_in_the_tour_works(demo: &Demo) {

@@ -33,7 +33,7 @@ fn an_incident_is_followed_from_the_overview_to_the_drill() {
     let server = with_a_lost_response();
     assert_has(&server.run(&["overview"]).ok(), &["may or may not have taken effect: 1", "a1", "0% of tasks"]);
     assert_has(&server.run(&["search", "k1"]).ok(), &["Idempotency key k1", "runfacts action a1"]);
-    assert_has(&server.run(&["search", "jane"]).ok(), &["Person p_", "runfacts runs --actor p_"]);
+    assert_has(&server.run(&["search", "jane"]).ok(), &["Person p_", "runfacts runs --person p_"]);
     assert_has(&server.run(&["map"]).ok(), &["agent support", "→ refund", "→ (unknown_after_side_effect)"]);
 
     let drill = server.run(&["drill", "t/1"]).ok();
@@ -49,6 +49,13 @@ fn exit_codes_tell_the_failures_apart() {
     let code = |args: &[&str]| server.run(args).code.unwrap();
     assert_eq!([code(&["run", "nothing"]), code(&["search", "nothing"]), code(&["drill", "nothing"])], [4; 3]);
     assert_eq!([code(&["runs", "--nonsense"]), code(&["runs", "--status", "nonsense"]), code(&["nonsense"])], [2; 3]);
+
+    assert_eq!([code(&["compare", "agent=a", "b"]), code(&["ask", "rates", "--behind", "nonsense"])], [2; 2]);
+
+    let (reader, unread) = std::io::pipe().unwrap();
+    drop(reader);
+    let found = server.command(&["privacy", "scan", "refund"]).stdout(unread).status().unwrap();
+    assert_eq!(found.code(), Some(1), "a reader that has left must not turn a failed check into a success");
 
     let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     assert_eq!([code(&["runs", "--url", &closed]), code(&["tail", "--url", &closed])], [6; 2]);

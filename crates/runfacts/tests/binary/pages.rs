@@ -120,3 +120,39 @@ fn a_range_or_a_filter_never_makes_a_queue_look_settled() {
     assert_eq!(typed("from%3D1h"), "/runs?from=1h");
     assert_has(&server.request("GET", &typed("cost_usd%3E0.5"), &[], &[]).text(), &["a number, or a range such as"]);
 }
+
+#[test]
+fn what_others_add_to_a_link_breaks_no_page_and_a_mistyped_filter_is_still_told() {
+    let server = serving(&[("r", &[write("a")])]);
+    for path in ["/", "/alerts", "/receipts/unmatched", "/telemetry/contract", "/telemetry/sampling", "/settings/audit"]
+    {
+        page(&server, &format!("{path}?utm_source=mail&anything=1"));
+    }
+    for path in ["/runs", "/actions", "/effects", "/map", "/questions/rates", "/compare"] {
+        assert!(!page(&server, &format!("{path}?utm_source=mail&fbclid=1")).contains("utm_source"), "{path}");
+    }
+    assert_has(&server.request("GET", "/runs?staus=failed", &[], &[]).text(), &["staus</code> is not a parameter"]);
+    assert_has(&page(&server, "/?agent=nobody&from=all"), &["No runs in this range"]);
+}
+
+#[test]
+fn the_short_id_in_a_list_leads_to_its_run() {
+    let server = serving(&[("r", &[write("a")]), ("other", &[write("b")])]);
+    let id = server.get("/api/v1/runs/r")["id"].as_str().unwrap().to_owned();
+    assert_has(&page(&server, "/runs"), &[&format!(">{}<", &id[..8])]);
+    let found = server.request("GET", &format!("/search?q={}", &id[..8]), &[], &[]);
+    assert_eq!(found.header("location"), Some(&*format!("/runs/{id}")));
+}
+
+#[test]
+fn a_tasks_evidence_has_all_its_actions_however_many() {
+    const ACTIONS: usize = 230;
+    let server = serving(&[("r", &[("run.admitted", json!({"task_id": "t"}))])]);
+    let proposal = |at: usize| events("r", &[write(&format!("a{at}"))])[0].take();
+    server.post("/api/v1/events", &(0..ACTIONS).map(proposal).collect());
+    assert_has(&page(&server, "/tasks/t"), &["href=\"/tasks/t/evidence\""]);
+    std::fs::write(server.path("evidence.json"), page(&server, "/tasks/t/evidence")).unwrap();
+    let key = server.run(&["evidence", "key"]).ok();
+    let verified = server.run(&["evidence", "verify", "evidence.json", "--key", key.trim(), "--json"]).json();
+    assert_eq!(verified["actions"].as_array().unwrap().len(), ACTIONS);
+}

@@ -29,6 +29,30 @@ fn a_port_that_is_taken_names_its_flag() {
 }
 
 #[test]
+fn an_alert_links_to_the_port_that_the_system_chose() {
+    let server = Server::with_config("[alerts]\nevery = '1s'");
+    let steps = [
+        ("action.decided", json!({"action_id": "a", "decision": "deny", "time": null})),
+        ("action.started", json!({"action_id": "a", "time": null})),
+    ];
+    server.post("/api/v1/events", &events("r", &steps));
+    let link = || server.get("/api/v1/alerts")["alerts"][0]["url"].take();
+    eventually(|| link().is_string());
+    assert_has(link().as_str().unwrap(), &[&format!("{}/alerts/", server.url())]);
+}
+
+#[test]
+fn only_a_first_key_makes_a_data_folder() {
+    let server = Server::start();
+    let mistakes: [&[&str]; 3] = [&["list"], &["revoke", "1"], &["create", "--role", "admin"]];
+    for mistake in mistakes {
+        let refusal = server.run(&[&["key"], mistake, &["--data", "dtaa"]].concat()).failed();
+        assert!(refusal.contains("is not a data folder") || refusal.contains("--tenant"), "{refusal}");
+    }
+    assert!(!server.path("dtaa").exists());
+}
+
+#[test]
 fn sigterm_answers_the_request_under_way_and_exits_with_0() {
     let (mut server, body) = (Server::start(), small_run(1).encode_to_vec());
     let mut connection = TcpStream::connect(&server.http).unwrap();

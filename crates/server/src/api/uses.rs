@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::routes::{Route, get, post};
 
-const REASONS: &[&str] = &["incident", "denial", "unusual_sequence", "corrected", "accepted_sample", "rejected_sample"];
+pub const REASONS: &[&str] =
+    &["incident", "denial", "unusual_sequence", "corrected", "accepted_sample", "rejected_sample"];
 
 pub fn routes() -> Vec<Route> {
     let share = json!({"type": "number", "minimum": 0, "maximum": 1, "default": 0.05});

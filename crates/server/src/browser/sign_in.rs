@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Query, Request, State};
-use axum::http::header::{ACCEPT, ORIGIN};
+use axum::http::header::ORIGIN;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
@@ -38,11 +38,11 @@ pub fn routes() -> Vec<Route> {
 
 /// Sends a browser that asks for a page without a session to the form, and afterwards back.
 pub async fn when_needed(request: Request, next: Next) -> Response {
-    let (path, accept) = (request.uri().path(), request.headers().get(ACCEPT));
+    let path = request.uri().path();
     let wants_page = request.method() == Method::GET
         && !path.starts_with("/api/")
         && !path.starts_with(SIGN_IN)
-        && accept.is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
+        && origin::wants_page(request.headers());
     let wanted = request.uri().path_and_query().filter(|_| wants_page).cloned();
     let reply = next.run(request).await;
     match wanted.filter(|_| reply.status() == StatusCode::UNAUTHORIZED) {

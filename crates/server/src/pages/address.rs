@@ -13,6 +13,10 @@ const ESCAPED: &AsciiSet =
 /// The value of `from` that stands for all time. Without a `from`, most pages show a week.
 pub const ALL_TIME: &str = "all";
 
+pub const PAGING: &[&str] = &["cursor", "limit"];
+
+const TRACKING: &[&str] = &["utm_", "mc_", "mkt_", "_"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Address {
     pub path: String,
@@ -66,6 +70,11 @@ impl Address {
     /// Another page, with the same parameters.
     pub fn moved(&self, target: &str) -> Self {
         at(target).and(self.query.clone())
+    }
+
+    /// Without what mail, chat and advertising add to a link in order to count its clicks.
+    pub fn untracked(&self) -> Self {
+        self.keeping(|(name, _)| !name.ends_with("clid") && !TRACKING.iter().any(|start| name.starts_with(start)))
     }
 
     /// As the service takes them, for which all time is no `from` at all.

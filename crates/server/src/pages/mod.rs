@@ -7,19 +7,21 @@
 //! |---|---|
 //! | `visit`, `address` | A request for a page, and addresses |
 //! | `layout`, `assets` | What is around every page |
+//! | `failure` | What is shown instead of one |
 //! | `ui` | The parts that pages are made of |
 //! | `parts` | Larger parts that know the answers: lists, charts, filters, an action's steps |
 //! | `views` | The pages, and their routes |
 
 mod address;
 mod assets;
+mod failure;
 pub(crate) mod layout;
 mod parts;
 pub(crate) mod ui;
 mod views;
 mod visit;
 
-pub(crate) use self::visit::refusal;
+pub(crate) use self::failure::{confirmation, refusal};
 use crate::routes::Route;
 
 pub fn routes() -> Vec<Route> {

@@ -1,12 +1,11 @@
-//! One request for a page: who asks, for what, and the reply if it fails.
+//! One request for a page: who asks, and for what.
 
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Method, Uri};
-use axum::response::{IntoResponse, Response};
-use maud::{Markup, html};
+use axum::response::Response;
 use percent_encoding::percent_decode_str;
 use runfacts_service::access::Permission;
 use runfacts_service::read::Params;
@@ -16,11 +15,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::address::{self, Address};
+use super::failure::{failed, refusal};
 use super::layout::{self, Page};
-use super::ui;
 use crate::routes::call::{Call, from_json};
 use crate::routes::{self, Route};
-use crate::status::Status;
 
 pub struct Visit {
     pub service: Arc<Service>,
@@ -49,7 +47,7 @@ pub fn reply(
             Ok(turn) => turn,
             Err(error) => return refusal(&error),
         };
-        let show = move || (answer(&visit).unwrap_or_else(|error| visit.failed(&error)), turn).0;
+        let show = move || (answer(&visit).unwrap_or_else(|error| failed(&visit, &error)), turn).0;
         let shown = tokio::task::spawn_blocking(show);
         shown.await.unwrap_or_else(|_| refusal(&Error::Internal("this page failed, which is a bug in runfacts".into())))
     };
@@ -85,7 +83,7 @@ impl Visit {
     fn of(service: Arc<Service>, caller: Caller, uri: &Uri, id_at: Option<usize>) -> Self {
         let id = id_at.and_then(|at| uri.path().split('/').nth(at)).unwrap_or_default();
         let id = percent_decode_str(id).decode_utf8_lossy().into_owned();
-        let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str()));
+        let address = address::at(uri.path_and_query().map_or("/", |target| target.as_str())).untracked();
         Self { service, caller, address, id }
     }
 
@@ -116,38 +114,4 @@ impl Visit {
             Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
         })
     }
-
-    fn failed(&self, error: &Error) -> Response {
-        let (title, body) = explained(error);
-        let reset = matches!(error, Error::BadRequest(_) | Error::Invalid(_)) && !self.address.query.is_empty();
-        let body = html! { (body) @if reset { a.button href=(self.address.only(&[])) { "Start over" } } };
-        Status::of(error).apply(layout::framed(self, Page::new(title, html! { .card.padded.stack.start { (body) } })))
-    }
-}
-
-/// For a caller who may see no navigation either.
-pub fn refusal(error: &Error) -> Response {
-    let (title, body) = explained(error);
-    let body = html! {
-        (body)
-        .row {
-            a.button href="/" { "Overview" }
-            @if matches!(error, Error::Forbidden(_)) { a.button href="/sign-in" { "Sign in with another key" } }
-        }
-    };
-    Status::of(error).apply(layout::bare(title, body).into_response())
-}
-
-fn explained(error: &Error) -> (&'static str, Markup) {
-    let title = match error {
-        Error::NotFound(_) => "Not found",
-        Error::Forbidden(_) | Error::Unauthenticated(_) => "Not allowed",
-        Error::Unavailable(_) => "Try again shortly",
-        Error::Internal(_) | Error::Setup(_) => {
-            tracing::error!("{error}");
-            "Something went wrong"
-        }
-        _ => "That cannot be shown",
-    };
-    (title, html! { p { (ui::sentence(&error.to_string())) } })
 }

@@ -23,7 +23,6 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::header::ACCEPT;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -31,8 +30,9 @@ use runfacts_service::{Error, Service};
 
 use self::call::{Call, Failure};
 pub use self::operation::{Answer, Lent, read, read_up_to};
-pub use self::route::{Declared, Door, Route, Rule, api, get, outside, page, post};
-use crate::{api as json_api, guard, otlp};
+pub use self::route::{Declared, Door, Route, Rule, get, outside, page, post};
+use crate::browser::origin;
+use crate::{api as json_api, guard, otlp, pages};
 
 /// Every route of the server, under the headings of the API's description.
 fn sections() -> Vec<(&'static str, Vec<Route>)> {
@@ -52,7 +52,7 @@ fn sections() -> Vec<(&'static str, Vec<Route>)> {
         ("Uses", json_api::uses::routes()),
         ("Lifecycle", json_api::lifecycle::routes()),
         ("Health", json_api::health::routes()),
-        ("Pages", crate::pages::routes()),
+        ("Pages", pages::routes()),
         ("MCP", crate::mcp::http::routes()),
         ("Signing in", crate::browser::sign_in::routes()),
         ("Description", openapi::routes()),
@@ -65,7 +65,7 @@ pub fn table() -> Vec<Route> {
 
 pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
     let add = |router: Router<_>, Route { declared, handler }| {
-        let Declared { path, rule, door, refuse, .. } = declared;
+        let Declared { path, rule, door, refuse, opens_from_links, .. } = declared;
         if rule == Rule::Public || door == Door::Intake {
             return router.route(&path, handler);
         }
@@ -74,8 +74,10 @@ pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
         let gate = middleware::from_fn(move |request: Request, next: Next| {
             let (mut head, body) = request.into_parts();
             let admitted = guard::caller(&service, &head).and_then(|caller| rule.check(&caller).map(|()| caller));
+            let needs_click = !opens_from_links && head.method.is_safe() && origin::is_foreign_link(&service, &head);
             async move {
                 match admitted {
+                    Ok(_) if needs_click => pages::confirmation(&head.uri),
                     Ok(caller) => {
                         head.extensions.insert(caller);
                         next.run(Request::from_parts(head, body)).await
@@ -93,8 +95,8 @@ pub(crate) fn router(service: &Arc<Service>) -> Router<Arc<Service>> {
 const WHERE_THINGS_ARE: &str = "OTLP goes to /v1/traces, /v1/logs and /v1/metrics; the API is under /api/v1";
 
 async fn not_found(_: Call, headers: HeaderMap) -> Response {
-    if headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html")) {
-        return crate::pages::refusal(&Error::NotFound("there is no such page".into()));
+    if origin::wants_page(&headers) {
+        return pages::refusal(&Error::NotFound("there is no such page".into()));
     }
     Failure(Error::NotFound(format!("there is no such route. {WHERE_THINGS_ARE}"))).into_response()
 }

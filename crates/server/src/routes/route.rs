@@ -60,6 +60,8 @@ pub struct Declared {
     pub path: String,
     pub rule: Rule,
     pub door: Door,
+    /// Another site's link may lead straight to it. That is so only for pages, and not for those whose visit is audited.
+    pub(super) opens_from_links: bool,
     pub(super) summary: &'static str,
     pub(super) parameters: Vec<Parameter>,
     pub(super) request: Vec<Content>,
@@ -73,19 +75,22 @@ pub struct Route {
     pub(super) handler: MethodRouter<Arc<Service>>,
 }
 
+impl Route {
+    /// For a page whose visit goes into the audit log under the visitor's name.
+    pub fn audited(mut self) -> Self {
+        self.declared.opens_from_links = false;
+        self
+    }
+}
+
 /// Under `/api/v1`.
 pub fn get(path: &str, rule: impl Into<Rule>, summary: &'static str) -> Declared {
-    api(Method::GET, path, rule, summary)
+    outside(Method::GET, &format!("/api/v1{path}"), rule, summary)
 }
 
 /// Under `/api/v1`.
 pub fn post(path: &str, rule: impl Into<Rule>, summary: &'static str) -> Declared {
-    api(Method::POST, path, rule, summary)
-}
-
-/// Under `/api/v1`.
-pub fn api(method: Method, path: &str, rule: impl Into<Rule>, summary: &'static str) -> Declared {
-    outside(method, &format!("/api/v1{path}"), rule, summary)
+    outside(Method::POST, &format!("/api/v1{path}"), rule, summary)
 }
 
 /// Described like the API, at a path of its own.
@@ -95,6 +100,7 @@ pub fn outside(method: Method, path: &str, rule: impl Into<Rule>, summary: &'sta
         path: path.into(),
         rule: rule.into(),
         door: Door::Api,
+        opens_from_links: false,
         summary,
         parameters: Vec::new(),
         request: Vec::new(),
@@ -106,7 +112,7 @@ pub fn outside(method: Method, path: &str, rule: impl Into<Rule>, summary: &'sta
 
 /// Left out of the API's description.
 pub fn page(method: Method, path: &str, rule: impl Into<Rule>, summary: &'static str) -> Declared {
-    Declared { door: Door::Page, ..outside(method, path, rule, summary) }
+    Declared { door: Door::Page, opens_from_links: true, ..outside(method, path, rule, summary) }
 }
 
 impl Declared {

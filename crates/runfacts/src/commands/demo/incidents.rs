@@ -32,6 +32,7 @@ const SCENES: &[(&str, &str, u32, Scene)] = &[
     ("A loop", "the agent looked up one order until it ran out of steps", 540, tool_loop),
     ("Malformed arguments", "the model gave the amount as text, twice, and nothing ran", 780, malformed_arguments),
     ("A broken trace", "a span never arrived, so its children have no parent", 310, broken_trace),
+    ("A late result", "a payment came back after its worker's lease had run out", 2200, late_result),
 ];
 
 pub fn play(world: &mut World) -> Vec<Incident> {
@@ -49,7 +50,8 @@ pub fn play(world: &mut World) -> Vec<Incident> {
 fn lose_reply(world: &mut World, run: &Run, ticket: &Ticket, amount: f64) -> Action {
     moves::investigate(world, run, ticket);
     let (refund, _) = moves::propose_refund(run, ticket, amount);
-    moves::time_out(world, &moves::start_payment(run, &refund, &ticket.id));
+    let attempt = moves::start_payment(world, run, &refund, &ticket.id);
+    moves::time_out(world, &attempt);
     refund
 }
 
@@ -133,4 +135,15 @@ fn broken_trace(world: &mut World, run: &Run, ticket: &Ticket) -> Option<Action>
     moves::pay(world, run, &refund, &ticket.id);
     moves::answer(world, run, LARGE);
     None
+}
+
+fn late_result(world: &mut World, run: &Run, ticket: &Ticket) -> Option<Action> {
+    moves::investigate(world, run, ticket);
+    let (refund, _) = moves::propose_refund(run, ticket, 61.0);
+    let attempt = moves::start_payment(world, run, &refund, &ticket.id);
+    world.wait(moves::LEASE + moves::TOOL_TIMEOUT);
+    attempt.confirm(moves::transaction(world));
+    run.state(State::Planning);
+    moves::answer(world, run, LARGE);
+    Some(refund)
 }

@@ -8,11 +8,13 @@
 //! | `moves` | What an agent does in a step |
 //! | `traffic` | Ordinary runs |
 //! | `incidents` | The runs that the story is about |
+//! | `response` | A stop request and labels, by a person |
 //! | `config.toml` | Its alert rules and objectives |
 //! | `tour` | Where to look |
 
 mod incidents;
 mod moves;
+mod response;
 mod tour;
 mod traffic;
 mod world;
@@ -28,7 +30,9 @@ use runfacts_service::{Config, Service};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::world::World;
-use super::serve::{self, Addresses};
+use super::serve;
+use crate::client::Server;
+use crate::flags::Addresses;
 
 /// Tasks in the week: enough for steady rates in each version, few enough to fill at once.
 const TASKS: usize = 1200;
@@ -87,13 +91,12 @@ fn play(service: &Service, http: SocketAddr, mut world: World) -> Result<()> {
             return Ok(());
         }
     }
-    let incidents = incidents::play(&mut world);
-    deliver(&telemetry)?;
+    let mut incidents = incidents::play(&mut world);
+    incidents.push(response::play(&mut world, &telemetry, &Server::at(&url).connect())?);
     service.catch_up()?;
     service.evaluate_alerts()?;
     std::io::stdout().write_all(tour::describe(&url, world.tasks(), began.elapsed(), &incidents).as_bytes())?;
 
-    world.go_live();
     while !world.is_stopped() {
         traffic::task(&mut world);
         world.wait(TRICKLE);

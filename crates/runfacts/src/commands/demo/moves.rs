@@ -14,6 +14,9 @@ pub const APPROVAL_LIMIT: f64 = 100.0;
 pub const MANAGER: &str = "CANARY-manager@example.com";
 pub const TOOL_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// How long a worker holds a payment, before another may take it up.
+pub const LEASE: Duration = Duration::from_secs(30);
+
 /// A provider and one of its models.
 pub type Model = (&'static str, &'static str);
 pub const LARGE: Model = ("anthropic", "claude-sonnet-4-5");
@@ -121,13 +124,14 @@ pub fn propose_refund(run: &Run, ticket: &Ticket, amount: f64) -> (Action, Decis
     (refund, decision)
 }
 
-pub fn start_payment(run: &Run, refund: &Action, key: &str) -> Attempt {
+pub fn start_payment(world: &World, run: &Run, refund: &Action, key: &str) -> Attempt {
     run.state(State::WaitingTool);
-    refund.execute().idempotency_key(key).system("payments").identity("svc-refunds").start()
+    let payment = refund.execute().idempotency_key(key).system("payments").identity("svc-refunds");
+    payment.lease_expires_at(world.now() + LEASE).start()
 }
 
 pub fn pay(world: &mut World, run: &Run, refund: &Action, key: &str) {
-    let attempt = start_payment(run, refund, key);
+    let attempt = start_payment(world, run, refund, key);
     world.work(450);
     attempt.confirm(transaction(world));
     run.state(State::Planning);

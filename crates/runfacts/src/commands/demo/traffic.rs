@@ -9,6 +9,8 @@ use super::world::{INDEX, MINUTE, REFUND_AGENT, World};
 const ARTICLES: &[&str] =
     &["returns", "shipping", "warranty", "sizes", "gift-cards", "payments", "accounts", "repairs"];
 
+const RELEVANCE: &str = "retrieval_relevance";
+
 pub fn announce_releases(world: &mut World) {
     world.go_back(REFUND_AGENT.age);
     runfacts_sdk::release("refund-agent").agent_version(REFUND_AGENT.after);
@@ -92,9 +94,10 @@ fn pay_and_tell(world: &mut World, run: &Run, ticket: &Ticket, refund: &Action) 
     let key = format!("refund-{}", ticket.id);
     if world.chance(0.02) {
         // A lost reply, and the safe way to retry.
-        moves::time_out(world, &moves::start_payment(run, refund, &key));
+        let first = moves::start_payment(world, run, refund, &key);
+        moves::time_out(world, &first);
         run.state(State::Runnable).reason_code(reason::DEPENDENCY_TIMEOUT_UNKNOWN);
-        let again = moves::start_payment(run, refund, &key);
+        let again = moves::start_payment(world, run, refund, &key);
         world.work(120);
         again.deduplicated();
         again.confirm(moves::transaction(world));
@@ -131,23 +134,43 @@ fn question(world: &mut World, ticket: &Ticket) {
         search.document(format!("help/{article}.md")).score(score).cited(is_covered && rank == 0);
     }
     search.finish();
-    run.evaluate("retrieval_relevance").evaluator_version("3").score(f64::from(best) / 100.0).origin(Origin::Computed);
-
+    let score = f64::from(best) / 100.0;
+    run.evaluate(RELEVANCE).evaluator_version("3").score(score).label(relevance(is_covered)).origin(Origin::Computed);
     if !is_covered {
         run.handoff("support-team");
         run.outcome(Outcome::NeedsReview).source("agent");
-        return run.fail(reason::EVIDENCE_INSUFFICIENT);
+        run.fail(reason::EVIDENCE_INSUFFICIENT);
+        return spot_check(world, ticket, false);
     }
     moves::answer(world, &run, SMALL);
     if world.chance(0.3) {
         world.wait(MINUTE);
         let verdict = if world.chance(0.9) { Outcome::Accepted } else { Outcome::Corrected };
         runfacts_sdk::outcome(&ticket.id, verdict).source("customer").origin(Origin::Human);
+        spot_check(world, ticket, verdict == Outcome::Accepted);
     }
 }
 
+/// Someone from support judges what was found, for every third ticket that was escalated or got a verdict.
+fn spot_check(world: &mut World, ticket: &Ticket, is_relevant: bool) {
+    if world.tasks().is_multiple_of(3) {
+        world.wait(MINUTE);
+        let check = runfacts_sdk::evaluate(&ticket.id, RELEVANCE).origin(Origin::Human);
+        check.score(if is_relevant { 1.0 } else { 0.0 }).label(relevance(is_relevant));
+    }
+}
+
+fn relevance(is_relevant: bool) -> &'static str {
+    if is_relevant { "relevant" } else { "irrelevant" }
+}
+
 fn delivery(world: &mut World, ticket: &Ticket) {
-    let run = ticket.admit(world, "delivery_status").agent("delivery-agent").agent_version("0.9.1").start();
+    let run = ticket
+        .admit(world, "delivery_status")
+        .agent("delivery-agent")
+        .agent_version("0.9.1")
+        .graph_version("7")
+        .start();
     let history = run.span("load_history");
     history.set_attribute("db.query.text", format!("SELECT * FROM chats WHERE email = '{}'", ticket.customer));
     world.work(25);
@@ -161,7 +184,7 @@ fn delivery(world: &mut World, ticket: &Ticket) {
     moves::read(world, &run, &moves::propose_read(&run, "track_parcel", "1", &parcel), "carrier");
     if world.chance(0.15) {
         let inquiry = run.child("carrier_inquiry").agent("carrier-agent").agent_version("0.3.0").trigger("agent");
-        let inquiry = inquiry.task_id(format!("{}-inquiry", ticket.id)).start();
+        let inquiry = inquiry.graph_version("1").task_id(format!("{}-inquiry", ticket.id)).start();
         moves::answer(world, &inquiry, SMALL);
     }
     moves::answer(world, &run, SMALL);

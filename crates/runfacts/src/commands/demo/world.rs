@@ -98,9 +98,12 @@ impl World {
         self.stopped.try_recv() == Err(TryRecvError::Disconnected)
     }
 
+    pub fn now(&self) -> SystemTime {
+        SystemTime::now().min(UNIX_EPOCH + Duration::from_nanos(self.time.load(Relaxed)))
+    }
+
     pub fn version(&self, release: &Release) -> &'static str {
-        let now = UNIX_EPOCH + Duration::from_nanos(self.time.load(Relaxed));
-        if now < self.began - release.age { release.before } else { release.after }
+        if self.now() < self.began - release.age { release.before } else { release.after }
     }
 
     pub fn has(&self, release: &Release) -> bool {

@@ -1,6 +1,5 @@
 //! `runfacts evidence verify`, `audit` and `match`: the commands whose exit code is a verdict.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -15,8 +14,10 @@ use runfacts_service::evidence::{LogPage, MatchQuestion, Matched};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Ask, files};
+use super::files;
 use crate::client::{Client, segment};
+use crate::flags::Ask;
+use crate::show::Page;
 
 #[derive(clap::Args)]
 pub struct Verify {
@@ -100,7 +101,7 @@ impl Audit {
         }
         let earlier = self.since.as_deref().map(files::checkpoint).transpose()?;
         let trusted = self.key.as_deref().map(files::public_key).transpose()?;
-        let client = self.ask.server.clone().connect();
+        let client = self.ask.client();
         let Current { checkpoint } = client.get("/evidence/checkpoint", &[])?;
         let Keys { key, handovers } = keys(&client)?;
         let keyring = Keyring::new(&trusted.unwrap_or(key), &handovers);
@@ -142,7 +143,7 @@ impl Match {
         let request = files::bytes(&self.file)?;
         let question = MatchQuestion { digest: runfacts_intake::request_digest(&request) };
         let path = format!("/actions/{}/evidence/match", segment(&self.action));
-        let matched: Matched = self.ask.server.connect().post(&path, &question)?;
+        let matched: Matched = self.ask.client().post(&path, &question)?;
 
         let places = |matches| {
             let places = matched.digests.iter().filter(|digest| digest.matches == matches);
@@ -181,10 +182,10 @@ fn verdict<T: Serialize>(json: bool, outcome: Result<T>, in_words: impl FnOnce(&
     }
 }
 
-/// A closed pipe, which is otherwise a success, must not turn a failed check into one.
 fn conclude(passed: bool, report: &str) -> Result<ExitCode> {
-    let written = writeln!(std::io::stdout(), "{report}");
-    if passed { Ok(written.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
+    let mut page = Page::new();
+    page.line(report);
+    page.print().map(|()| if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn describe(checkpoint: &Checkpoint) -> String {

@@ -8,7 +8,7 @@ use runfacts_evidence::Bundle;
 use runfacts_service::evidence::BundlePage;
 
 use crate::client::{Client, Server, segment};
-use crate::commands::ask::not_blank;
+use crate::flags::not_blank;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]

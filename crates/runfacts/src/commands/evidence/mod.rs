@@ -14,7 +14,8 @@ use runfacts_evidence::checkpoint::Consistency;
 use runfacts_evidence::rotation::Keyring;
 use serde_json::Value;
 
-use crate::client::{Client, Server};
+use crate::flags::Ask;
+use crate::show::Answer;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -40,28 +41,19 @@ pub enum Command {
     RotateKey(Ask),
 }
 
-#[derive(clap::Args)]
-pub struct Ask {
-    /// Print the result as JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    server: Server,
-}
-
 pub fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Verify(args) => return args.run(),
         Command::Audit(args) => return args.run(),
         Command::Match(args) => return args.run(),
         Command::Export(args) => export::run(args)?,
-        Command::Key(ask) => ask.print("key", |client| client.get("/evidence/key", &[]))?,
-        Command::RotateKey(ask) => ask.print("key", |client| client.post("/evidence/key/rotate", &Value::Null))?,
+        Command::Key(ask) => print(&ask, "key", ask.client().get("/evidence/key", &[])?)?,
+        Command::RotateKey(ask) => print(&ask, "key", ask.client().post("/evidence/key/rotate", &())?)?,
         Command::Checkpoint { since: None, ask } => {
-            ask.print("checkpoint", |client| client.get("/evidence/checkpoint", &[]))?
+            print(&ask, "checkpoint", ask.client().get("/evidence/checkpoint", &[])?)?
         }
         Command::Checkpoint { since: Some(file), ask } => {
-            let (earlier, client) = (Checkpoint::read_unverified(&files::checkpoint(&file)?)?, ask.server.connect());
+            let (earlier, client) = (Checkpoint::read_unverified(&files::checkpoint(&file)?)?, ask.client());
             let later: Consistency =
                 client.get("/evidence/consistency", &[("from".into(), earlier.size.to_string())])?;
             later.verify(&earlier, &Keyring::new(&checks::keys(&client)?.key, &[]))?;
@@ -71,14 +63,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Ask {
-    /// Prints one field of the answer, or all of it as JSON.
-    fn print(self, field: &str, call: impl FnOnce(&Client) -> Result<Value>) -> Result<()> {
-        let answer = call(&self.server.connect())?;
-        match answer[field].as_str().filter(|_| !self.json) {
-            Some(text) => writeln!(std::io::stdout(), "{}", text.trim_end())?,
-            None => writeln!(std::io::stdout(), "{answer:#}")?,
-        }
-        Ok(())
-    }
+/// Prints one field of the answer, or all of it as JSON.
+fn print(ask: &Ask, field: &str, answer: Value) -> Result<()> {
+    ask.print(&answer, |page, answer| page.line(answer.text(field)))
 }

@@ -25,7 +25,8 @@ use runfacts_service::ingest::Payload;
 
 use self::tally::{Place, Spot, Tally};
 use self::upload::Uploads;
-use super::ask::Ask;
+
+use crate::flags::Ask;
 
 #[derive(clap::Args)]
 pub struct Args {

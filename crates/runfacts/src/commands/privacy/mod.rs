@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use runfacts_service::privacy::ScanQuestion;
 use serde_json::Value;
 
-use super::ask::{Ask, not_blank};
+use crate::flags::{Ask, not_blank};
 use crate::show::{self, Answer};
 
 #[derive(clap::Subcommand)]

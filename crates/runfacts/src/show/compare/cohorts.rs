@@ -83,13 +83,11 @@ fn mix(page: &mut Page, strata: &[Value]) {
     let [baseline, candidate] = TITLES.map(|title| [Column::figure(title, 0), Column::figure("SUCCESS", 0)]);
     let mut table = Table::new([Column::text("", 0)].into_iter().chain(baseline).chain(candidate)).indented();
     for stratum in strata.iter().take(STRATA_SHOWN) {
-        let key = stratum["key"].as_object().into_iter().flatten();
-        let key = listed(key.map(|(_, value)| value.as_str().unwrap_or("(none)").to_owned()));
         let side = |side: usize| {
             let success = stratum["task_success"][side].as_f64().map(|share| units::percent(share, 1.0));
             [units::count(stratum["runs"][side].as_f64().unwrap_or_default()), success.unwrap_or_default()]
         };
-        table.row([key].into_iter().chain(side(0)).chain(side(1)));
+        table.row([compare::kind(stratum)].into_iter().chain(side(0)).chain(side(1)));
     }
     table.write(page);
     if strata.len() > STRATA_SHOWN {

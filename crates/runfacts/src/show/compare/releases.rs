@@ -36,7 +36,7 @@ pub fn page(page: &mut Page, answer: &Value) {
 }
 
 fn comparison(release: &Value) -> Option<String> {
-    let quoted = |field| release.get_text(field).map(|text| crate::show::search::quoted(&text));
+    let quoted = |field| release.get_text(field).map(|text| crate::show::shell::quoted(&text));
     let component = release.get_text("component")?;
     let flags = ["agent", "service", "environment"].map(|name| Some(format!(" --{name} {}", quoted(name)?)));
     let flags: String = flags.into_iter().flatten().collect();

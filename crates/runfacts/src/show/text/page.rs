@@ -1,7 +1,7 @@
 //! Text that fits the terminal.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use console::{Term, measure_text_width, style};
 
@@ -63,7 +63,11 @@ impl Page {
         &self.text
     }
 
+    /// A reader that has left, as `head` does, is no failure, so that a check goes on to give its own exit code.
     pub fn print(self) -> anyhow::Result<()> {
-        Ok(std::io::stdout().write_all(self.text.as_bytes())?)
+        match std::io::stdout().write_all(self.text.as_bytes()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str, strip_ansi_codes, style};
 
-use super::Page;
+use super::page::Page;
 
 const GAP: &str = "  ";
 

@@ -6,7 +6,7 @@ use runfacts_wording::codes::{about_finding, about_gap, status_tone};
 use runfacts_wording::{Phrase, Tone};
 use serde_json::Value;
 
-use super::{Answer, Page};
+use crate::show::{Answer, Page};
 
 pub fn good(text: impl AsRef<str>) -> String {
     style(text.as_ref()).green().to_string()

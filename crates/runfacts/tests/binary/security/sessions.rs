@@ -59,13 +59,38 @@ fn another_site_can_link_to_a_page_and_embed_nothing() {
         [("cross-site", "image"), ("same-site", "iframe"), ("cross-site", "document"), ("same-origin", "empty")].map(
             |(site, dest)| {
                 let headers = [("cookie", cookie), ("sec-fetch-site", site), ("sec-fetch-dest", dest)];
-                server.request("GET", "/api/v1/export/runs?purpose=operations", &headers, &[]).status
+                server.request("GET", "/runs", &headers, &[]).status
             },
         )
     };
     assert_eq!(statuses("theme=dark"), [403, 403, 200, 200]);
     let key = server.create_key("shop", "admin");
     assert_eq!(statuses(&session(&server, &key)), [403, 403, 200, 200]);
+}
+
+#[test]
+fn another_sites_link_starts_no_export_and_no_audited_read_without_a_click() {
+    let (server, key) = with_admin("");
+    let (cookie, own_page) = (session(&server, &key), server.url() + "/runs");
+    let visit = |path: &str, from| {
+        let headers = [("cookie", &*cookie), ("accept", "text/html"), ("sec-fetch-dest", "document"), from];
+        server.request("GET", path, &headers, &[])
+    };
+    let exports =
+        || with_key(&server, &key, "GET", "/api/v1/audit?act=data", "").text().matches("data.exported").count();
+    let export = "/api/v1/export/runs?purpose=operations";
+    // Over plain HTTP a browser sends no `Sec-Fetch-Site`, and a site may withhold its referrer.
+    for from in [("sec-fetch-site", "cross-site"), ("referer", "http://elsewhere.example/"), ("dnt", "1")] {
+        for path in [export, "/review/export", "/tasks/t/evidence", "/evidence/a", "/runs/r/content"] {
+            let reply = visit(path, from);
+            assert_eq!(reply.status, 403, "{path} {from:?}");
+            assert_has(&reply.text(), &["Follow this link?", &format!("href=\"{path}\"")]);
+        }
+        assert_eq!(visit("/runs", from).status, 200);
+    }
+    assert_eq!(exports(), 0);
+    let by_the_reader = [OWN_PAGE, ("sec-fetch-site", "none"), ("referer", &own_page)];
+    assert_eq!((by_the_reader.map(|from| visit(export, from).status), exports()), ([200; 3], 3));
 }
 
 #[test]

@@ -82,6 +82,15 @@ pub fn bar_with_range(visit: &Visit, items: Items, own: &[&str], common: &[(&str
     }
 }
 
+/// The time range and the filters alone, for a page that has no [`bar`] on which anything else could be mended.
+pub fn known(address: &Address, items: Items) -> Address {
+    let filters = describe::filters(items);
+    address.keeping(|(written, _)| {
+        let name = written.trim_start_matches("also.").trim_start_matches("without.").trim_end_matches('!');
+        matches!(name, "from" | "to") || filters.iter().any(|filter| filter.name == name)
+    })
+}
+
 /// Each filter, with each of its values if they are fixed.
 pub fn suggestions(id: &str, items: Items) -> Markup {
     html! {

@@ -24,7 +24,7 @@ pub fn tool(action: &Value) -> String {
 
 /// What became of the run's consequential actions.
 pub fn effects(run: &Value) -> Markup {
-    let effects = run["effects"].as_object().into_iter().flatten().filter(|(effect, _)| *effect != "none");
+    let effects = run.members("effects").filter(|(effect, _)| *effect != "none");
     let phrase =
         |(effect, count): (&String, &Value)| effect_tone(effect).says(format!("{count} {}", effect.replace('_', " ")));
     ui::phrases(&Vec::from_iter(effects.map(phrase)))

@@ -8,6 +8,7 @@ pub mod lists;
 pub mod range;
 pub mod requests;
 pub mod steps;
+pub mod timeline;
 pub mod trend;
 
 use runfacts_model::{Nanos, time};

@@ -16,7 +16,7 @@ const RECEIPTS: [(&str, &str, &str); 3] = [
     ("reversed", "It was reversed", "It took effect, and was then undone."),
 ];
 
-const LENGTHS: [(&str, &str); 5] =
+pub const LENGTHS: [(&str, &str); 5] =
     [("1h", "1 hour"), ("4h", "4 hours"), ("1d", "1 day"), ("7d", "7 days"), ("30d", "30 days")];
 
 /// `place` must be unique on the page.

@@ -10,8 +10,8 @@ use runfacts_wording::run::cost;
 use runfacts_wording::{Answer, units};
 use serde_json::Value;
 
+use super::{events, findings, interval, nanos};
 use crate::pages::address;
-use crate::pages::parts::{events, findings, interval, nanos};
 use crate::pages::ui::{self, Icon, percent};
 
 /// All the idle stretches together get at most so much room, next to 1 for the busy ones.

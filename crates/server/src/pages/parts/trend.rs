@@ -42,14 +42,14 @@ pub fn charts(visit: &Visit, trend: &Value, releases: &[Value], list: &Address) 
     };
     let ending = |(name, tones): (&str, &[Tone])| {
         let runs = |period: &Value| {
-            let counts = period["status"].as_object().into_iter().flatten();
+            let counts = period.members("status");
             let counts = counts.filter(|(status, _)| tones.contains(&status_tone(status)));
             (period.count("runs") > 0.0).then(|| counts.filter_map(|(_, count)| count.as_f64()).fold(0.0, |a, b| a + b))
         };
         Series { name: name.into(), class: ui::class(tones[0]).into(), values: periods.iter().map(runs).collect() }
     };
 
-    let findings = overall["findings"].as_object().into_iter().flatten().filter_map(|(_, runs)| runs.as_f64()).sum();
+    let findings = overall.members("findings").filter_map(|(_, runs)| runs.as_f64()).sum();
     let findings = if findings > 0.0 { units::plural(findings, "finding") } else { String::new() };
     let tasks = format!("of {}", units::plural(overall.count("tasks"), "task"));
     let unpriced = overall.some("unpriced_calls", "calls have no price");

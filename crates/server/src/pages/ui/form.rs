@@ -3,7 +3,6 @@
 //! | Attribute | On | Means |
 //! |---|---|---|
 //! | `data-api` | form | The address. A `{name}` in it is filled from that field |
-//! | `data-method` | form | Other than POST |
 //! | `data-show` | form | Show this member of the answer, instead of reloading the page |
 //! | `data-lags` | form | The page is a list, which takes a moment to follow |
 //! | `data-then` | form | Go to this page afterwards. An `{id}` in it is the answer's |

@@ -14,7 +14,7 @@ const MANUAL: &str = include_str!("../../../../../docs/frameworks.md");
 const DEFAULT_ORIGIN: &str = "http://127.0.0.1:4318";
 
 /// The parameter that chooses one.
-pub const FRAMEWORK: &str = "with";
+const FRAMEWORK: &str = "with";
 
 struct Framework {
     language: &'static str,

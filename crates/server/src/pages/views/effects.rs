@@ -5,7 +5,7 @@ use runfacts_model::query::Items;
 use runfacts_service::{Result, Service};
 use runfacts_wording::Answer;
 
-use crate::pages::address::{self, Address};
+use crate::pages::address::{self, Address, PAGING};
 use crate::pages::layout::Page;
 use crate::pages::parts::range::Range;
 use crate::pages::parts::{filters, lists};
@@ -81,7 +81,8 @@ pub fn actions(visit: &Visit) -> Result<Page> {
 }
 
 pub fn receipts(visit: &Visit) -> Result<Page> {
-    let found = visit.ask(Service::unmatched_receipts, visit.address.params())?;
+    let asked = filters::known(&visit.address, Items::RECEIPTS).and(visit.address.only(PAGING).query);
+    let found = visit.ask(Service::unmatched_receipts, asked.params())?;
     let body = html! {
         .card {
             @if found.items("receipts").is_empty() {

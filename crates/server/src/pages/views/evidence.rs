@@ -1,7 +1,9 @@
 //! Evidence: the log, and one action's packet with its origins, history and verification.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use runfacts_service::{Result, Service};
+use runfacts_service::evidence::BundlePage;
+use runfacts_service::{Error, Result, Service};
 use runfacts_wording::{Answer, Tone, listed, plain, units};
 use serde_json::Value;
 
@@ -10,6 +12,7 @@ use crate::pages::layout::Page;
 use crate::pages::parts::{findings, lists};
 use crate::pages::ui::{self, Icon, form};
 use crate::pages::visit::{Visit, json};
+use crate::routes::call::to_json;
 
 const LIMITS: &str = "That shows it to be unchanged since it was sealed, and not that its sender told the truth.";
 
@@ -57,6 +60,22 @@ pub fn log(visit: &Visit) -> Result<Page> {
     let body = html! { .split { (ui::card("Packets", "Newest first", packets)) (ui::card("The log", "", head)) } };
     Ok(Page::new("Evidence", body)
         .lead(html! { "Each consequential action is sealed in a signed log that only grows." }))
+}
+
+/// The API gives a long one in pages, each of which would pass for the whole.
+pub fn of_task(visit: &Visit) -> Result<Response> {
+    let page =
+        |cursor: &str| visit.service.evidence(&visit.caller, [("task_id", &*visit.id), ("cursor", cursor)].into());
+    let BundlePage { mut bundle, mut next } = page("")?;
+    while let Some(cursor) = next {
+        let more = page(&cursor)?;
+        if more.bundle.checkpoint != bundle.checkpoint {
+            return Err(Error::Unavailable("the key was rotated during the export; download it again".into()));
+        }
+        bundle.actions.extend(more.bundle.actions);
+        next = more.next;
+    }
+    Ok(to_json(bundle))
 }
 
 pub fn packet(visit: &Visit) -> Result<Page> {

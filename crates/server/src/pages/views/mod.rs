@@ -4,6 +4,7 @@ mod action;
 mod alerts;
 mod compare;
 mod connect;
+mod conversation;
 mod effects;
 mod evidence;
 mod map;
@@ -17,7 +18,6 @@ mod settings;
 mod sql;
 mod task;
 mod telemetry;
-mod timeline;
 
 use runfacts_service::access::Permission::{Evidence, Read};
 
@@ -33,16 +33,17 @@ pub fn routes() -> Vec<Route> {
         reply("/suggestions", Read, "A label's commonest values", filters::values),
         filters::page("/runs", "Runs", runs::show),
         page("/runs/{id}", Read, "A run", run::show),
-        page("/runs/{id}/content", Read, "A run's captured content, for a named reader", run::content),
+        page("/runs/{id}/content", Read, "A run's captured content, for a named reader", run::content).audited(),
         page("/tasks/{id}", Read, "A task", task::show),
-        page("/conversations/{id}", Read, "A conversation", task::conversation),
+        reply("/tasks/{id}/evidence", Evidence, "The bundle of all its actions", evidence::of_task).audited(),
+        page("/conversations/{id}", Read, "A conversation", conversation::show),
         filters::page("/effects", "Unknown effects", effects::unknown),
         filters::page("/effects/unconfirmed", "Unconfirmed effects", effects::unconfirmed),
         page("/receipts/unmatched", Read, "Receipts that wait for their action", effects::receipts),
         filters::page("/actions", "Actions", effects::actions),
         page("/actions/{id}", Read, "An action", action::show),
         page("/evidence", Evidence, "The evidence log", evidence::log),
-        page("/evidence/{id}", Evidence, "An action's evidence", evidence::packet),
+        page("/evidence/{id}", Evidence, "An action's evidence", evidence::packet).audited(),
         page("/alerts", Read, "Alerts", alerts::list),
         page("/alerts/rules", Read, "Alert rules and receivers", alerts::rules),
         page("/alerts/{id}", Read, "An alert", alerts::alert),

@@ -1,8 +1,10 @@
 //! The overview: what needs attention now, how things have been going, and the health of the telemetry.
 
 use maud::{Markup, html};
+use runfacts_model::query::Items;
 use runfacts_service::{Result, Service};
 use runfacts_wording::action::amount;
+use runfacts_wording::alerts::cohort;
 use runfacts_wording::{Answer, Phrase, Tone, health, listed, units};
 use serde_json::Value;
 
@@ -10,7 +12,7 @@ use super::{alerts, compare, connect};
 use crate::pages::address::{self, Address};
 use crate::pages::layout::Page;
 use crate::pages::parts::range::{self, Range};
-use crate::pages::parts::{findings, lists, nanos, trend};
+use crate::pages::parts::{filters, findings, lists, nanos, trend};
 use crate::pages::ui::{self, Icon};
 use crate::pages::visit::Visit;
 
@@ -21,11 +23,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
         return connect::welcome(visit);
     }
     let range = Range::of(visit)?;
-    let asked = range.asking(&[connect::FRAMEWORK]);
-    let (overview, health) = visit.both(
-        |visit| visit.ask(Service::overview, asked.params()),
-        |visit| visit.get(|service, caller| service.health(caller)),
-    )?;
+    let asked = filters::known(&range.asking(&[]), Items::RUNS);
+    let (overview, health) =
+        visit.both(|visit| visit.ask(Service::overview, asked.params()), |visit| visit.get(Service::health))?;
     let releases = trend::changes(&overview);
     let body = html! {
         #now.stack data-live {
@@ -133,7 +133,7 @@ fn firing(firing: &[Value]) -> Markup {
         @for alert in firing.iter().take(ROWS) {
             tr {
                 td { (alerts::link(alert)) }
-                td.muted.nowrap { (alerts::cohort(alert)) }
+                td.muted.nowrap { (cohort(alert)) }
                 td.muted.figure { (ui::time(&alert.text("since"))) }
             }
         }

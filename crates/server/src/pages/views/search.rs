@@ -13,7 +13,7 @@ use crate::pages::ui::{self, Icon};
 use crate::pages::visit::Visit;
 
 const WHAT: &str = "Give the whole id of a run, task, conversation, action or transaction, an idempotency key, \
-                    or the id of the person that a run acted for, as your application sends it.";
+                    or a person's id as your application sends it. Of a run's id, the first 8 digits will do.";
 
 pub fn show(visit: &Visit) -> Result<Response> {
     let found = match visit.address.get("q") {

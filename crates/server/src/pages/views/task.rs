@@ -1,34 +1,34 @@
-//! A task with its attempts, pauses and child runs, and a conversation with its tasks.
+//! A task with its attempts, pauses and child runs.
 
 use maud::{Markup, html};
 use runfacts_service::Result;
 use runfacts_service::access::Permission::{Evidence, Respond};
 use runfacts_wording::codes::status_tone;
-use runfacts_wording::{Answer, Tone, listed, units};
+use runfacts_wording::{Answer, Tone, units};
 use serde_json::Value;
 
-use super::timeline::{self, Lane};
 use crate::pages::address;
 use crate::pages::layout::Page;
-use crate::pages::parts::{events, findings, interval, lists, range, requests};
+use crate::pages::parts::timeline::{self, Lane};
+use crate::pages::parts::{events, interval, lists, range, requests};
 use crate::pages::ui::{self, Icon};
 use crate::pages::visit::{Visit, json};
 
 /// Of a longer list, the last so many are shown.
-const ROWS: usize = 200;
+pub const ROWS: usize = 200;
 
-fn last<T>(items: &[T]) -> &[T] {
+pub fn last<T>(items: &[T]) -> &[T] {
     &items[items.len().saturating_sub(ROWS)..]
 }
 
-fn attempts<'a>(task: &'a Value, name: impl Fn(usize) -> String) -> Vec<Lane<'a>> {
+pub fn attempts<'a>(task: &'a Value, name: impl Fn(usize) -> String) -> Vec<Lane<'a>> {
     let runs = task.items("runs");
     let paused_before = |at: usize| runs[..at].last().filter(|before| before["status"] == "continued");
     let lane = |(at, run)| Lane { name: name(at + 1), run, is_child: false, resumes: paused_before(at) };
     runs.iter().enumerate().map(lane).collect()
 }
 
-fn success(task: &Value) -> Markup {
+pub fn success(task: &Value) -> Markup {
     ui::badge(&if task.is("succeeded") { Tone::Good.says("succeeded") } else { Tone::Plain.says("has not succeeded") })
 }
 
@@ -66,8 +66,8 @@ pub fn show(visit: &Visit) -> Result<Page> {
         }
     };
     let tools = html! {
-        @if visit.may(Evidence) && actions.iter().any(|action| action.is("consequential")) {
-            a.button href=(address::at("/api/v1/evidence").with("task_id", &id)) download="evidence.json" {
+        @if visit.may(Evidence) && task.items("actions").iter().any(|action| action.is("consequential")) {
+            a.button href=(address::of("/tasks", &id).below("evidence")) download="evidence.json" {
                 (Icon::Download) "Evidence"
             }
         }
@@ -107,51 +107,4 @@ fn figures(task: &Value) -> Markup {
             (ui::stat("Cost", task.number("cost_usd").map_or("–".into(), units::dollars), of_cost))
         }
     }
-}
-
-pub fn conversation(visit: &Visit) -> Result<Page> {
-    let conversation = json(visit.service.conversation(&visit.caller, &visit.id)?);
-    let tasks = conversation.items("tasks");
-    let lanes = tasks.iter().flat_map(|task| {
-        let name = ui::shortened(&task.text("task_id"));
-        attempts(task, |number| listed([Some(name.clone()), (number > 1).then(|| format!("attempt {number}"))]))
-    });
-    let lanes: Vec<Lane<'_>> = lanes.collect();
-    let rows = html! {
-        @for task in last(tasks) {
-            @let id = task.text("task_id");
-            tr {
-                td.muted { (ui::time(&task.text("start"))) }
-                td {
-                    a.primary href=(address::of("/tasks", &id)) {
-                        (task.get_text("task_type").unwrap_or("Task".into()))
-                    }
-                }
-                td { (success(task)) }
-                td { (findings::status(task)) }
-                td { (ui::title(&task.text("outcome"))) }
-                td.figure { (task.items("runs").len()) }
-                td.figure { (task.number("cost_usd").map(units::dollars).unwrap_or_default()) }
-                td { (ui::short_id(&id)) }
-            }
-        }
-    };
-    let titles = ["Started", "Task type", "Result", "Latest run", "Outcome", "#Runs", "#Cost", "Task"];
-    let cost = tasks.iter().filter_map(|task| task.number("cost_usd")).reduce(|a, b| a + b);
-    let succeeded = tasks.iter().filter(|task| task.is("succeeded")).count();
-    let body = html! {
-        dl.card.stats {
-            (ui::stat("Tasks", tasks.len(), format!("{succeeded} succeeded")))
-            (ui::stat("Runs", lanes.len(), ""))
-            (ui::stat("Cost", cost.map_or("–".into(), units::dollars), ""))
-        }
-        (ui::card(
-            "Tasks",
-            if tasks.len() > ROWS { format!("The last {ROWS}") } else { String::new() },
-            ui::table("Tasks", &titles, rows),
-        ))
-        (timeline::card(last(&lanes), &[]))
-    };
-    let page = Page::new("Conversation", body).under("Runs", address::at("/runs"));
-    Ok(page.lead(ui::id(&conversation.text("conversation_id"))))
 }

@@ -1,12 +1,14 @@
 //! The health of the telemetry: what arrives, how much of the contract it meets, and what sampling keeps.
 
 use maud::{Markup, html};
+use runfacts_model::query::Items;
 use runfacts_service::{Result, Service};
 use runfacts_wording::health::{self, check_result, dropped_keys, problems, service_name};
-use runfacts_wording::{Answer, Phrase, Tone, listed, units};
+use runfacts_wording::{Answer, Phrase, Tone, units};
 use serde_json::Value;
 
 use crate::pages::layout::Page;
+use crate::pages::parts::filters;
 use crate::pages::parts::range::Range;
 use crate::pages::ui::{self, Icon};
 use crate::pages::visit::Visit;
@@ -25,7 +27,7 @@ fn page(visit: &Visit, tab: &str, range: Option<&Range>, body: Markup) -> Page {
 }
 
 pub fn health(visit: &Visit) -> Result<Page> {
-    let health = visit.get(|service, caller| service.health(caller))?;
+    let health = visit.get(Service::health)?;
     let topics = |topics: &[(&str, Vec<Phrase>)]| {
         html! { dl.facts.padded { @for (topic, phrases) in topics { (ui::fact(topic, ui::phrases(phrases))) } } }
     };
@@ -62,11 +64,11 @@ fn senders(senders: &[Value]) -> Markup {
         @for (sender, problems) in senders.iter().take(ROWS) {
             tr {
                 td { strong { (service_name(sender)) } }
-                td.muted { (ui::time(&sender.text("last_heard"))) }
-                td.figure { (units::count(sender.count("accepted"))) }
-                td.figure { (units::count(sender.count("runs"))) }
-                td.figure { (units::percent(sender["queue"].count("size"), sender["queue"].count("capacity"))) }
-                td.wordy { @if problems.is_empty() { span.muted { "None" } } (ui::phrases(problems)) }
+                td.muted data-name="Last heard" { (ui::time(&sender.text("last_heard"))) }
+                td.figure data-name="Records" { (units::count(sender.count("accepted"))) }
+                td.figure data-name="Runs in 24 h" { (units::count(sender.count("runs"))) }
+                td.figure data-name="Queue" { (units::percent(sender["queue"].count("size"), sender["queue"].count("capacity"))) }
+                td.wordy data-name="Problems" { @if problems.is_empty() { span.muted { "None" } } (ui::phrases(problems)) }
             }
         }
     };
@@ -77,7 +79,8 @@ fn senders(senders: &[Value]) -> Markup {
             html! { a href="/connect" { "Connect an agent" } },
         ),
         false => {
-            ui::table("Senders", &["Service", "Last heard", "#Records", "#Runs in 24 h", "#Queue", "Problems"], rows)
+            let titles = ["Service", "Last heard", "#Records", "#Runs in 24 h", "#Queue", "Problems"];
+            html! { .reflow { (ui::table("Senders", &titles, rows)) } }
         }
     };
     ui::card("Senders", if senders.len() > ROWS { format!("{ROWS} of {}", senders.len()) } else { String::new() }, body)
@@ -85,7 +88,7 @@ fn senders(senders: &[Value]) -> Markup {
 
 pub fn contract(visit: &Visit) -> Result<Page> {
     let range = Range::of(visit)?;
-    let found = visit.ask(Service::doctor, range.asking(&[]).params())?;
+    let found = visit.ask(Service::doctor, filters::known(&range.asking(&[]), Items::RUNS).params())?;
     let body = html! {
         @if found.items("services").is_empty() {
             .card { (ui::empty(Icon::Pulse, "There are no runs to judge", "Choose a longer range.")) }
@@ -126,7 +129,7 @@ fn coverage(service: &Value) -> Markup {
 
 pub fn sampling(visit: &Visit) -> Result<Page> {
     let range = Range::of(visit)?;
-    let found = visit.ask(Service::coverage, range.asking(&[]).params())?;
+    let found = visit.ask(Service::coverage, filters::known(&range.asking(&[]), Items::RUNS).params())?;
     let rows = html! {
         @for group in found.items("groups").iter().take(ROWS) {
             @let (whole, runs) = (group.count("whole"), group.count("runs"));
@@ -145,11 +148,7 @@ pub fn sampling(visit: &Visit) -> Result<Page> {
     let body = html! {
         p.card.padded { (health::sampling(&found)) }
         @for service in found.items("upstream") {
-            @let signs =
-                listed([service.some(
-                    "sampled_runs",
-                    "runs marked as sampled",
-                ), service.some("unsampled_spans", "spans left out")]);
+            @let signs = health::signs_of_sampling(service);
             (ui::notice(
                 Tone::Warning,
                 &format!("{} samples before it sends.", service_name(service)),

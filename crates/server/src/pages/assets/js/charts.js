@@ -3,7 +3,6 @@ import { on } from "./regions.js";
 import { format } from "./times.js";
 
 const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true, ariaHidden: "true" });
-document.body.append(tip);
 
 /** Each line is a name and, after a tab, its value. */
 function fillTip({ tip: text, from, to }) {
@@ -22,6 +21,8 @@ document.addEventListener("pointermove", (event) => {
   const target = event.target.closest?.("[data-tip]");
   tip.hidden = !target;
   if (!target) return;
+  // A form may have replaced the body.
+  if (!tip.isConnected) document.body.append(tip);
   fillTip(target.dataset);
   const place = (at, size, room) => Math.max(4, at + 14 + size > room ? at - 14 - size : at + 14);
   tip.style.left = `${place(event.clientX, tip.offsetWidth, innerWidth)}px`;

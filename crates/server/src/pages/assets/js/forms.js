@@ -23,7 +23,7 @@ function request(form) {
     }
   }
   const headers = { "content-type": "application/json" };
-  return fetch(address, { method: form.dataset.method ?? "POST", headers, body: JSON.stringify(body) });
+  return fetch(address, { method: "POST", headers, body: JSON.stringify(body) });
 }
 
 on("submit", "form[data-api]", async (form, event) => {

@@ -22,7 +22,7 @@ const OF_SINGLE_RUNS: &[&str] = &["finding", "gap", "status", "reason_code", "er
 
 pub fn alert(visit: &Visit) -> Result<Page> {
     let alert = visit.service.alert(&visit.caller, &visit.id)?;
-    let filters = alert["filters"].as_object().into_iter().flatten();
+    let filters = alert.members("filters");
     let behind = address::at("/runs").and(filters.filter_map(|(name, value)| Some((name.clone(), plain(value)?))));
     let (id, is_open) = (alert.text("id"), alert["state"] != "resolved");
     let target = html! { input type="hidden" name="alert" value=(id) data-json; };
@@ -38,12 +38,12 @@ pub fn alert(visit: &Visit) -> Result<Page> {
         span { "Since " (ui::time(&alert.text("since"))) }
         @if !is_open { span { "Until " (ui::time(&alert.text("resolved_at"))) } }
         (ui::tag("rule", &alert.text("rule")))
-        @for (name, _) in alert["cohort"].as_object().into_iter().flatten() {
+        @for (name, _) in alert.members("cohort") {
             (ui::tag(name, &alert["cohort"].text(name)))
         }
         @if let Some(owner) = alert["owner"].as_str() { (ui::tag("owner", owner)) }
         (super::runbook(&alert))
-        @let receivers = listed(alert["delivered"].as_object().into_iter().flatten().map(|(name, _)| name.clone()));
+        @let receivers = listed(alert.members("delivered").map(|(name, _)| name.clone()));
         @if !receivers.is_empty() { span { "Sent to " (receivers) } }
     };
     let body = html! {

@@ -6,7 +6,7 @@ mod requests;
 
 use maud::{Markup, html};
 use runfacts_service::{Result, Service};
-use runfacts_wording::alerts::state;
+use runfacts_wording::alerts::{cohort, state};
 use runfacts_wording::{Answer, Tone, listed};
 use serde_json::Value;
 
@@ -35,11 +35,6 @@ pub fn link(alert: &Value) -> Markup {
     html! { a.primary id={ "alert-" (id) } href=(address::of("/alerts", &id)) { (alert.text("title")) } }
 }
 
-/// The values alone: their names are plain from them.
-pub fn cohort(of: &Value) -> String {
-    listed(of["cohort"].as_object().into_iter().flatten().map(|(name, _)| of["cohort"].text(name)))
-}
-
 /// A rule's runbook is whatever the config says, and a link only if it is a web address.
 fn runbook(of: &Value) -> Markup {
     match of.text("runbook") {
@@ -51,7 +46,7 @@ fn runbook(of: &Value) -> Markup {
 }
 
 pub fn list(visit: &Visit) -> Result<Page> {
-    let found = visit.ask(Service::alerts, visit.address.params())?;
+    let found = visit.ask(Service::alerts, visit.address.only(&["state", "rule", "limit"]).params())?;
     let mut alerts: Vec<&Value> = found.items("alerts").iter().collect();
     alerts.sort_by_key(|alert| state(alert).tone != Tone::Bad);
     let rows = html! {
@@ -92,7 +87,7 @@ pub fn rules(visit: &Visit) -> Result<Page> {
             }
         }
     };
-    let lines = Vec::from_iter(found["receivers"].as_object().into_iter().flatten());
+    let lines = Vec::from_iter(found.members("receivers"));
     let receivers = html! {
         @for (name, line) in &lines {
             tr {

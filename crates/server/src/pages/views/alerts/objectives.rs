@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use runfacts_service::{Result, Service};
-use runfacts_wording::alerts::metric;
+use runfacts_wording::alerts::{cohort, metric};
 use runfacts_wording::{Answer, Tone, units};
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ fn card(objective: &Value, alert: Option<&Value>) -> Markup {
         }
     };
     let aside = html! {
-        (super::cohort(objective))
+        (cohort(objective))
         @if let Some(alert) = alert {
             a href=(address::of("/alerts", &alert.text("id"))) { "Its alert is " (alert.text("state")) }
         }

@@ -1,8 +1,8 @@
 //! Two cohorts: the verdict, each measure with its interval, and what changed.
 
 use maud::{Markup, html};
-use runfacts_wording::compare::{SIDES, Unit, cautions, change, judgement, sequence, verdict};
-use runfacts_wording::{Answer, Tone, listed, units};
+use runfacts_wording::compare::{SIDES, Unit, cautions, change, judgement, kind, sequence, verdict};
+use runfacts_wording::{Answer, Tone, units};
 use serde_json::Value;
 
 use crate::pages::address::{self, Address};
@@ -117,9 +117,8 @@ fn shifts(title: &str, note: &str, shifts: &[Value], name: fn(&Value) -> String)
 fn mix(strata: &[Value]) -> Markup {
     let rows = html! {
         @for stratum in strata.iter().take(STRATA) {
-            @let key = stratum["key"].as_object().into_iter().flatten();
             tr {
-                td { (listed(key.map(|(_, value)| value.as_str().unwrap_or("(none)").to_owned()))) }
+                td { (kind(stratum)) }
                 @for side in 0..2 {
                     td.figure { (units::count(stratum["runs"][side].as_f64().unwrap_or_default())) }
                     @let success = stratum["task_success"][side].as_f64().unwrap_or(f64::NAN);

@@ -99,7 +99,7 @@ pub fn cards(visit: &Visit, answer: &Value, asked: &Address) -> Markup {
         @if let Some(every) = asked.get("every") {
             (charts::over_time(visit, chosen, groups, every, asked))
         } @else {
-            @let bars = Vec::from_iter(groups.iter().map(|group| Cell::new(chosen, group).bar(name_of(group))));
+            @let bars = Vec::from_iter(groups.iter().map(|group| Cell::new(chosen, group).bar(name_of(group, groups))));
             (ui::card(&title(chosen), chosen.text("means"), charts::bars(&bars, chosen["unit"] == "share")))
         }
         (table(figures, breakdown))

@@ -57,12 +57,12 @@ pub fn over_time(visit: &Visit, figure: &Value, groups: &[Value], every: &str, a
     let every = time::parse_duration(every).unwrap_or(DAY);
     let starts = || groups.iter().map(|group| nanos(&group["start"]));
     let (start, end) = (starts().min().unwrap_or_default(), starts().max().unwrap_or_default());
-    let line = |(at, groups): (usize, &[Value])| {
+    let line = |(at, periods): (usize, &[Value])| {
         let mut values = vec![None; ((end - start) / every + 1) as usize];
-        for group in groups {
+        for group in periods {
             values[((nanos(&group["start"]) - start) / every) as usize] = Cell::new(figure, group).value();
         }
-        Series { name: name_of(&groups[0]), class: format!("series-{at}"), values }
+        Series { name: name_of(&periods[0], groups), class: format!("series-{at}"), values }
     };
     let lines = || groups.chunk_by(|a, b| a["key"] == b["key"]);
     let (series, all) = (lines().take(LINES).enumerate().map(line).collect(), lines().count());

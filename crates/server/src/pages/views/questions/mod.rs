@@ -85,12 +85,17 @@ fn choices(here: &Address, by: &str, usual: &[String]) -> Markup {
     }
 }
 
-/// What says which group it is.
-fn name_of(group: &Value) -> String {
-    let values = group["key"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    match Vec::from_iter(values).join(" · ") {
+/// What says which of the groups it is. A value that it lacks is named where others have one.
+fn name_of(group: &Value, groups: &[Value]) -> String {
+    let part = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(value) => Some(value.to_owned()),
+        None => {
+            groups.iter().any(|other| other["key"][name].is_string()).then(|| format!("no {}", name.replace('_', " ")))
+        }
+    };
+    match Vec::from_iter(group.members("key").filter_map(part)).join(" · ") {
         name if !name.is_empty() => name,
-        _ if group["key"].as_object().is_some_and(|key| !key.is_empty()) => "(none)".into(),
+        _ if group.members("key").next().is_some() => "(none)".into(),
         _ => "All".into(),
     }
 }

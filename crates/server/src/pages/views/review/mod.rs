@@ -16,7 +16,8 @@ use crate::routes::Route;
 pub fn routes() -> Vec<Route> {
     vec![
         filters::page("/review", "The queue of evaluation cases", queue::show),
-        reply("/review/export", Read, "Every accepted case, as JSON lines. Each download is audited", queue::export),
+        reply("/review/export", Read, "Every accepted case, as JSON lines. Each download is audited", queue::export)
+            .audited(),
         filters::page("/review/labels", "The runs that people have labelled", labels::show),
     ]
 }

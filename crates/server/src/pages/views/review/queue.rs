@@ -11,14 +11,12 @@ use runfacts_service::{Result, Service};
 use runfacts_wording::{Answer, listed};
 use serde_json::Value;
 
+use crate::api::uses::REASONS;
 use crate::pages::address;
 use crate::pages::layout::Page;
 use crate::pages::parts::{filters, findings, lists};
 use crate::pages::ui::{self, Icon, form};
 use crate::pages::visit::Visit;
-
-const REASONS: [&str; 6] =
-    ["incident", "denial", "unusual_sequence", "corrected", "accepted_sample", "rejected_sample"];
 
 pub fn show(visit: &Visit) -> Result<Page> {
     let (here, policy) = (&visit.address, visit.get(Service::uses)?);
@@ -33,8 +31,9 @@ pub fn show(visit: &Visit) -> Result<Page> {
         return Ok(page(not_allowed(visit)));
     };
     let any = here.without(&["reason", "cursor"]);
-    let reasons =
-        REASONS.map(|reason| (ui::title(reason), any.with("reason", reason), here.get("reason") == Some(reason)));
+    let reasons = REASONS
+        .iter()
+        .map(|&reason| (ui::title(reason), any.with("reason", reason), here.get("reason") == Some(reason)));
     let body = html! {
         .row {
             (ui::switch("Why it is a case", [("All".into(), any.clone(), here.get("reason").is_none())].into_iter().chain(reasons)))

@@ -10,7 +10,8 @@ use crate::pages::ui::{self, Icon};
 use crate::pages::visit::{Visit, json};
 
 pub fn content(visit: &Visit) -> Result<Page> {
-    let content = json(visit.service.run_content(&visit.caller, &visit.id, visit.address.params())?);
+    let content =
+        json(visit.service.run_content(&visit.caller, &visit.id, visit.address.only(address::PAGING).params())?);
     let body = html! {
         @if content.items("values").is_empty() {
             .card { (ui::empty(Icon::Document, "Nothing was captured", "No grant that is in force covers this run.")) }

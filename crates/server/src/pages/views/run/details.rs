@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use runfacts_model::Field;
-use runfacts_wording::run::{budget_unit, news, sampling, tokens};
+use runfacts_wording::run::{budget_unit, news, sampling, time_parts, tokens};
 use runfacts_wording::{Answer, Tone, listed, plain, units};
 use serde_json::Value;
 
@@ -56,10 +56,7 @@ fn span(visit: &Visit, run: &Value, span: &Value) -> Markup {
 
 fn totals(run: &Value) -> Markup {
     let whole = run.count("duration_ms");
-    let parts =
-        run["time_ms"].as_object().into_iter().flatten().filter_map(|(name, part)| Some((name, part.as_f64()?)));
-    let mut parts: Vec<_> = parts.filter(|(_, part)| *part > 0.0).collect();
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts = time_parts(run);
     let gauge = |share: f64, tone: Tone, text: String| html! { .gauge.figure { (ui::meter(share, tone)) (text) } };
     let budget = |budget: &Value| {
         let dimension = budget.text("dimension");

@@ -60,7 +60,7 @@ pub fn show(visit: &Visit) -> Result<Page> {
 }
 
 fn entries(visit: &Visit, here: &Address) -> Result<Markup> {
-    let found = visit.ask(Service::audit_log, visit.address.params())?;
+    let found = visit.ask(Service::audit_log, visit.address.only(&[FILTERS, address::PAGING].concat()).params())?;
     let rows = html! {
         @for entry in found.items("entries") {
             @let (act, by) = (entry.text("act"), entry.text("by"));

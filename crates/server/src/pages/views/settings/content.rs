@@ -10,13 +10,12 @@ use serde_json::Value;
 use super::required;
 use crate::pages::address;
 use crate::pages::layout::Page;
+use crate::pages::parts::requests::LENGTHS;
 use crate::pages::ui::{self, Icon, form};
 use crate::pages::visit::Visit;
 
 const ABOUT: &str = "No prompt, answer, argument or result is kept, unless a grant captures named fields of one workflow for a short time. When it ends, everything that it captured is destroyed.";
 
-const LENGTHS: [(&str, &str); 5] =
-    [("1h", "1 hour"), ("4h", "4 hours"), ("1d", "1 day"), ("7d", "7 days"), ("30d", "30 days")];
 const SAMPLES: [(&str, &str); 4] =
     [("1", "Every run"), ("0.5", "50% of runs"), ("0.1", "10% of runs"), ("0.01", "1% of runs")];
 

@@ -53,8 +53,8 @@ fn subject(erasure: &Value) -> String {
 }
 
 pub fn list(visit: &Visit) -> Result<Page> {
-    let found = visit.ask(Service::erasures, visit.address.only(&["cursor", "limit"]).params())?;
-    let erasures = found.items("erasures");
+    let found = visit.ask(Service::erasures, visit.address.only(address::PAGING).params())?;
+    let (erasures, tenant) = (found.items("erasures"), visit.get(Service::identity)?.text("tenant"));
     let rows = html! {
         @for erasure in erasures {
             @let id = erasure.text("id");
@@ -83,17 +83,18 @@ pub fn list(visit: &Visit) -> Result<Page> {
             (ui::pager(&visit.address, found["next"].as_str()))
         }
     };
-    Ok(super::page(visit, "Erasure", ABOUT, html! { @for subject in SUBJECTS { (ask(subject)) } }, body))
+    Ok(super::page(visit, "Erasure", ABOUT, html! { @for subject in SUBJECTS { (ask(subject, &tenant)) } }, body))
 }
 
-fn ask((of, label, what_goes): (&str, &str, &str)) -> Markup {
+fn ask((of, label, what_goes): (&str, &str, &str), tenant: &str) -> Markup {
+    let hint = if of == "tenant" { format!("This one is called {tenant}.") } else { String::new() };
     let title = format!("Erase {} {of}", if of == "tenant" { "the" } else { "a" });
     let reference =
         "The id of the request or the ticket. The report does not name its subject, so only this ties the two.";
     let body = html! {
         form.stack method="post" data-api=(HERE) {
             p.muted { (what_goes) }
-            (form::field(label, "", super::required(of, "")))
+            (form::field(label, &hint, super::required(of, "")))
             (form::field("Reference", reference, form::text("reference", None, "DSR-1042")))
             (form::submit("See what would be erased"))
         }
