@@ -42,9 +42,17 @@ pub fn serve(
     meanwhile: impl AsyncFnOnce(Arc<Service>, SocketAddr, Stop) -> Result<()>,
 ) -> Result<()> {
     host::start_logging();
-    let ports = host::bind(addresses.or_those_of(&config))?;
-    let [http, grpc] = ports.each_ref().map(|port| port.address);
+    let asked = addresses.or_those_of(&config);
     let tls = config.tls.as_ref().map(Tls::load).transpose()?;
+    let on_network = asked.into_iter().find(|address| !address.ip().is_loopback());
+    if let Some(open) = on_network.filter(|_| tls.is_none()) {
+        tracing::warn!(
+            "{open} is open to the network without TLS, so keys and telemetry can be read on their way to it. Give \
+             --tls-cert and --tls-key, unless you trust that network"
+        );
+    }
+    let ports = host::bind(asked)?;
+    let [http, grpc] = ports.each_ref().map(|port| port.address);
     let url = host::url(&tls, http);
     config.alerts.url.get_or_insert(config.url.as_ref().map_or(url.clone(), ToString::to_string));
 
@@ -53,16 +61,9 @@ pub fn serve(
         false => (data.display().to_string(), format!("--data {}", data.display())),
     };
     let service = open(data, &config)?;
-    let on_network = [http, grpc].into_iter().find(|address| !address.ip().is_loopback());
     if let Some(open) = on_network.filter(|_| service.is_local()) {
         let create = format!("runfacts key create {flag} --tenant default --role admin");
         bail!("{open} is open to the network, and there is no key yet. Make one first:\n    {create}");
-    }
-    if let Some(open) = on_network.filter(|_| tls.is_none()) {
-        tracing::warn!(
-            "{open} is open to the network without TLS, so keys and telemetry can be read on their way to it. Give \
-             --tls-cert and --tls-key, unless you trust that network"
-        );
     }
     crate::memory::keep_between_bursts()?;
     let runtime = host::runtime()?;

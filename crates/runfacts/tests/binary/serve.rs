@@ -36,7 +36,7 @@ fn an_alert_links_to_the_port_that_the_system_chose() {
         ("action.started", json!({"action_id": "a", "time": null})),
     ];
     server.post("/api/v1/events", &events("r", &steps));
-    let link = || server.get("/api/v1/alerts")["alerts"][0]["url"].take();
+    let link = || server.get("/api/v1/alerts")["alerts"][0]["url"].clone();
     eventually(|| link().is_string());
     assert_has(link().as_str().unwrap(), &[&format!("{}/alerts/", server.url())]);
 }
