@@ -5,13 +5,14 @@
 //! | `grants` | Making, listing and ending grants |
 //! | `scope` | Whether a grant covers a value |
 //! | `capture` | From a request's harvest to stored values |
-//! | `scrub`, `patterns`, `cipher` | What is done to each value on the way |
+//! | `scrub`, `patterns`, `numbers`, `cipher` | What is done to each value on the way |
 //! | `readers`, `read` | Who may read, and reading |
 //! | `removal` | For retention and erasure |
 
 mod capture;
 mod cipher;
 mod grants;
+mod numbers;
 mod patterns;
 mod read;
 mod readers;

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use runfacts_model::privacy::{has_secret, is_sensitive};
 
+use super::numbers::{iban_length, starts_national_phone};
+
 const SECRET_NAMES: &str = concat!(
     r"passwords?|passwd|passphrase|passcode|secrets?|(?:api|access|account|secret|private)[_ -]?keys?|token",
     r"|authorization|cookie|credentials?|cvv|cvc|(?:(?-u:\b)|_)(?:pwd|pin|otp)",
@@ -27,17 +29,27 @@ const BARE: &str = r#"(?:(?:bearer|basic|token|apikey|digest|negotiate) )?["']?[
 /// Models and word processors group digits with spaces and hyphens that do not break.
 const IN_NUMBER: &str = r"[0-9().\p{Zs}\p{Pd}]";
 
+/// Groups of digits, and what comes before them if they are not the end of a word, an id or a decimal.
+const GROUPED: &str = r"\(?[0-9]+(?:(?:\)[\p{Zs}-]?|[./\p{Zs}\p{Pd}])[0-9]+)*(?-u:\b)";
+const BEFORE_NUMBER: &str = r"^|\\[nrt]|[^0-9A-Za-z_./-]";
+
+/// Words after which even plain digits are a phone number.
+const CALL: &str = r"(?i:(?-u:\b)(?:(?:call|ring|text|reach|contact) (?:me|us|him|her|them)(?: back)?(?: at| on)?|(?:phone|my number) is|phone|mobile|cell|tel|fax|whatsapp))[.:]? ?";
+
 struct Rule {
     /// The group `lead`, if there is one, stays.
     pattern: Regex,
-    confirms: fn(&str) -> bool,
+    /// How many bytes of the rest go, if any.
+    takes: Takes,
     mark: &'static str,
 }
+
+type Takes = Box<dyn Fn(&str) -> Option<usize> + Send + Sync>;
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let rule = |mark, pattern: &str, confirms: fn(&str) -> bool| Rule {
         pattern: Regex::new(pattern).expect("a pattern"),
-        confirms,
+        takes: Box::new(move |found| confirms(found).then_some(found.len())),
         mark,
     };
     let secret_after =
@@ -71,6 +83,14 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         rule("[account]", r"[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?(?-u:\b)", |account| {
             account.bytes().filter(u8::is_ascii_digit).count() >= 10
         }),
+        Rule {
+            takes: Box::new(iban_length),
+            ..rule(
+                "[account]",
+                r"(?i-u)(?<lead>\\[nrt]|\b)[a-z]{2}[0-9]{2}(?: ?[a-z0-9]{4}){2,7}(?: ?[a-z0-9]{1,3})?\b",
+                |_| true,
+            )
+        },
         rule("[number]", &format!(r"\+?\(?[0-9]{IN_NUMBER}{{5,}}[0-9]"), |number| {
             let plain = number.replace(|c: char| !c.is_ascii(), " ");
             is_sensitive(plain.replace('(', "").replace(") ", " ").replace(')', " ").as_bytes())
@@ -84,6 +104,10 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             &format!(r"(?i)(?<lead>(?:{PERSONAL_NAMES}){IS})(?:{ENCLOSED}|\+?[0-9(][0-9 ()./-]*[0-9])"),
             |value| value.contains(|c: char| c.is_ascii_digit()),
         ),
+        rule("[number]", &format!("(?<lead>{BEFORE_NUMBER}){GROUPED}"), starts_national_phone),
+        rule("[number]", &format!("(?<lead>{CALL}){GROUPED}"), |number| {
+            number.bytes().filter(u8::is_ascii_digit).count() >= 7
+        }),
     ]
 });
 
@@ -98,9 +122,10 @@ pub fn scrub_prose(text: &str) -> String {
     RULES.iter().fold(text.to_owned(), |text, rule| {
         let replace = |found: &Captures<'_>| {
             let lead = found.name("lead").map_or("", |lead| lead.as_str());
-            match (rule.confirms)(&found[0][lead.len()..]) {
-                true => format!("{lead}{}", rule.mark),
-                false => found[0].to_owned(),
+            let rest = &found[0][lead.len()..];
+            match (rule.takes)(rest) {
+                Some(length) => format!("{lead}{}{}", rule.mark, &rest[length..]),
+                None => found[0].to_owned(),
             }
         };
         match rule.pattern.replace_all(&text, replace) {

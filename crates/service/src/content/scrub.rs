@@ -100,6 +100,23 @@ mod tests {
     }
 
     #[test]
+    fn accounts_in_small_letters_and_national_phone_numbers_need_no_label() {
+        for account in ["de89370400440532013000", "be68 5390 0754 7034", "Gb29 nwbk 6016 1331 9268 19"] {
+            assert_eq!(scrubbed(&format!("pay {account} from here")), "pay [account] from here");
+        }
+        let phones = "020 7946 0958, 07700 900123, 07700900123, 01 23 45 67 89, 01.23.45.67.89, 030/1234567, \
+            (02) 9374 4000, 03-1234-5678, 612 345 678, 138 1234 5678, 98765 43210, (11) 91234-5678";
+        for phone in phones.split(", ") {
+            assert_eq!(scrubbed(&format!("I am on {phone}, thanks")), "I am on [number], thanks");
+        }
+        assert_eq!(scrubbed("Call me on 4155550100 or tel. 6123 4567"), "Call me on [number] or tel. [number]");
+        let others = "2027-01-02 12:30, 02.01.2027 12:30, 1990-2020, 12345.6789, 0.0123456789, 12.345 67.890, \
+            10 20 30 40 50, ORD-2027-00123, gpt-4o-2024-08-06, 1797000000, ab12cdef0123456789abcdef01234567, \
+            550e8400-e29b-41d4-a716-446655440000";
+        assert_eq!(scrubbed(others), others);
+    }
+
+    #[test]
     fn a_labelled_value_goes_whole_however_it_is_written() {
         let all = [
             ("- **Password:** hunter2", "- **Password:** [secret]"),
