@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use foldhash::{HashMap, HashSet};
 use runfacts_model::record::Flags;
 use runfacts_model::run::{ModelUse, Run};
 use runfacts_model::units::{Durations, Usd};
@@ -15,9 +16,10 @@ use runfacts_model::{Field, Head, Nanos, Record, SpanId, Text, Value};
 use serde::{Deserialize, Serialize};
 
 use super::expiry::Closed;
+use super::removed_calls::{RemovedCall, drop_repeats};
 use crate::Settings;
 use crate::run::{Doing, count_models, time_of_span};
-use crate::trace::{Facts, ModelCalls, Trace, Tree};
+use crate::trace::{Call, Facts, ModelCalls, Trace, Tree};
 
 /// Fewer spans take no more room than the record that would stand for them.
 const FEWEST_REMOVED: usize = 4;
@@ -25,7 +27,7 @@ const FEWEST_REMOVED: usize = 4;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frozen {
-    /// The marks of the removed model spans and of the other removed spans, each in order. They tell a resend.
+    /// The marks of the removed spans that are in a model call, and of the others, each in order. They tell a resend.
     model_spans: Vec<u64>,
     other_spans: Vec<u64>,
     /// Those of the spans that stay, and whose usage is in `models` or repeats it.
@@ -34,6 +36,9 @@ pub struct Frozen {
     staying: usize,
     /// For each kind of work, in turn the time from one span's end to the next one's start, and that one's length.
     timeline: BTreeMap<Doing, Vec<Nanos>>,
+    /// One for each of the timeline's model spans.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<RemovedCall>,
     models: Vec<Usage>,
     /// The cost of the model calls, what senders reported, and what rests on their word, in billionths of a dollar.
     costs: [Option<i64>; 3],
@@ -105,6 +110,15 @@ pub(super) fn removed(trace: &Trace<'_>) -> Vec<SpanId> {
     ids
 }
 
+/// The model spans, and those inside them, such as an HTTP request's.
+fn spans_in_calls(tree: &Tree<'_>) -> HashSet<SpanId> {
+    let is_a_call = |at: usize| tree.spans[at].kind().is_model_call();
+    let is_inside = |at: usize| {
+        !tree.spans[at].kind().is_agent() && tree.enclosing_work[at].is_some_and(|outer| is_a_call(outer as usize))
+    };
+    (0..tree.spans.len()).filter(|at| is_a_call(*at) || is_inside(*at)).map(|at| tree.spans[at].head.span).collect()
+}
+
 fn stays(span: &Record<'_>) -> bool {
     span.head.parent == SpanId::NONE || matches!(span.kind(), Kind::Tool | Kind::Retrieval | Kind::Handoff)
 }
@@ -120,22 +134,24 @@ impl Frozen {
         if !trace.models.wrappers.is_empty() || trace.notes.iter().any(|note| note.kind() == Kind::Inference) {
             return Err(Sampling::Inexact);
         }
-        let ids = |spans: &[Record<'_>], is_wanted: fn(Record<'_>) -> bool| {
+        let ids = |spans: &[Record<'_>], is_wanted: &dyn Fn(Record<'_>) -> bool| {
             let mut ids: Vec<u64> =
                 spans.iter().filter(|span| is_wanted(**span)).map(|span| mark(span.head.span)).collect();
             ids.sort_unstable();
             ids
         };
+        let in_calls = spans_in_calls(&trace.tree);
         let mut spent = Run::default();
         count_models(trace, settings, &mut spent);
         let mut frozen = Self {
-            model_spans: ids(&removed, |span| span.kind().is_model_call()),
-            other_spans: ids(&removed, |span| !span.kind().is_model_call()),
-            counted: ids(&staying, |span| {
+            model_spans: ids(&removed, &|span| in_calls.contains(&span.head.span)),
+            other_spans: ids(&removed, &|span| !in_calls.contains(&span.head.span)),
+            counted: ids(&staying, &|span| {
                 span.kind().is_model_call() || span.has(Field::InputTokens) || span.has(Field::OutputTokens)
             }),
             staying: staying.len(),
             timeline: BTreeMap::new(),
+            calls: Vec::new(),
             models: spent.models.into_iter().map(Usage::freeze).collect(),
             costs: [spent.cost_usd, spent.reported_cost_usd, spent.unestimated_cost_usd].map(|cost| Some(cost?.0)),
             lost_attributes: removed.iter().any(|span| span.int(Field::Dropped) > Some(0)),
@@ -143,8 +159,15 @@ impl Frozen {
         };
         removed.sort_by_key(|span| span.head.start);
         let (began, mut last_end) = (head(trace).start, BTreeMap::new());
+        let calls = trace.models.calls.iter();
+        let calls: HashMap<SpanId, &Call<'_>> =
+            calls.flat_map(|call| call.spans().map(move |span| (span.head.span, call))).collect();
         for span in removed {
             time_of_span(span, |doing, during| {
+                if doing == Doing::Model {
+                    let alone = Call::new(span);
+                    frozen.calls.push(RemovedCall::new(span, calls.get(&span.head.span).copied().unwrap_or(&alone)));
+                }
                 let since = last_end.insert(doing, during.end).unwrap_or(began);
                 frozen.timeline.entry(doing).or_default().extend([during.start - since, during.end - during.start]);
             });
@@ -211,8 +234,9 @@ impl Frozen {
         })
     }
 
-    /// The model calls of the spans that are here, but for those that the frozen ones count already.
-    pub(crate) fn further_calls<'a>(&self, tree: &Tree<'a>, notes: &[Record<'a>]) -> ModelCalls<'a> {
+    /// The model calls of the spans that are here, but for those that the frozen ones count already. `head` is
+    /// that of the record which holds this.
+    pub(crate) fn further_calls<'a>(&self, head: &Head, tree: &Tree<'a>, notes: &[Record<'a>]) -> ModelCalls<'a> {
         let mut models = ModelCalls::of(tree, if self.models.is_empty() { notes } else { &[] });
         let mut repeating = Vec::new();
         let mut is_in_a_call = vec![false; tree.spans.len()];
@@ -221,13 +245,23 @@ impl Frozen {
             let hangs_from_a_call = has(&self.model_spans, span.head.parent);
             is_in_a_call[at] =
                 !begins_new_work && tree.parent(at).map_or(hangs_from_a_call, |parent| is_in_a_call[parent]);
-            if is_in_a_call[at] || span.head.is(Flags::OUTLINE) || has(&self.counted, span.head.span) {
+            // Nothing is left to compare it with, and a call that was under way by then has been counted.
+            let is_from_before_expiry = self.closed.is_some() && span.head.start < head.end;
+            if is_in_a_call[at]
+                || is_from_before_expiry
+                || span.head.is(Flags::OUTLINE)
+                || has(&self.counted, span.head.span)
+            {
                 repeating.push(span.head.span);
             }
         }
         repeating.sort_unstable();
         let repeats = |span: Record<'_>| span.kind().is_span() && repeating.binary_search(&span.head.span).is_ok();
         models.calls.retain(|call| !call.spans().any(repeats));
+        if !models.calls.is_empty() {
+            let times = self.timeline(head.start).filter(|(doing, _)| *doing == Doing::Model).map(|(_, during)| during);
+            drop_repeats(&mut models.calls, self.calls.iter().zip(times).collect());
+        }
         models.wrappers.retain(|span| !repeats(*span));
         models
     }

@@ -5,6 +5,7 @@
 mod decide;
 mod expiry;
 mod frozen;
+mod removed_calls;
 
 pub use decide::{Population, VERSIONS};
 pub(crate) use expiry::Closed;

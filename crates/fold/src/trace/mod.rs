@@ -120,7 +120,7 @@ impl<'a> Trace<'a> {
                 let speaks = |span: &Record<'_>| span.head.parent == SpanId::NONE && frozen.closed.is_none();
                 let (roots, others): (Vec<_>, _) = tree.spans.iter().copied().partition(speaks);
                 (
-                    frozen.further_calls(&tree, &notes),
+                    frozen.further_calls(record.head, &tree, &notes),
                     Facts::of(&[roots, vec![record], others].concat(), &events, &notes),
                 )
             }

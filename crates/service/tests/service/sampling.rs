@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use runfacts_intake::{Encoding, Signal};
 use runfacts_model::time::{DAY, HOUR};
+use runfacts_service::ingest::Payload;
 use runfacts_service::read::Params;
 use runfacts_service::{Config, Service};
 use serde_json::{Value, json};
@@ -350,5 +352,42 @@ fn head_sampling_is_shown_and_a_wrong_rate_is_refused() {
     );
     for wrong in ["rate = 10", "rate = '10%'", "rate = nan"] {
         assert!(Config::parse(&format!("[sampling]\n{wrong}")).unwrap_err().to_string().contains("from 0 to 1"));
+    }
+}
+
+#[test]
+fn a_late_report_of_a_removed_call_counts_once_wherever_it_hangs() {
+    let twins = Twins::at(&[0.0]);
+    let request = |n| span(&name(n), 30, 5, 2.6, json!({}));
+    twins.each(|world| _ = world.send_spans(&all(|n| [spans(n), vec![request(n)]].concat())));
+    twins.each(|world| world.wait(2 * HOUR));
+    twins.each(sample);
+    assert!(words(&twins.0[1])["thinned"] > 60);
+
+    // Another library's span of the call 5, without its response id unless that is given.
+    let again = |n, parent, seconds, id: Option<String>| {
+        let mut call = chat(n, 5, parent, seconds, 300);
+        call["spanId"] = json!(format!("{:016x}", 31));
+        let attributes = call["attributes"].as_array_mut().unwrap();
+        attributes.retain(|attribute| attribute["key"] != "gen_ai.response.id");
+        attributes.extend(id.map(|id| json!({"key": "gen_ai.response.id", "value": {"stringValue": id}})));
+        call
+    };
+    let late = all(|n| {
+        vec![match n % 5 {
+            0 => again(n, 1, 3.6, Some(format!("resp-{n}-5"))),
+            1 => again(n, 2, 2.6, None),
+            2 => again(n, 30, 2.7, None),
+            // These two are calls of their own.
+            3 => again(n, 2, 2.6, Some("another".into())),
+            _ => again(n, 2, 3.6, None),
+        }]
+    });
+    let body = json!({"resourceSpans": [{"scopeSpans": [{"scope": {"name": "gateway"}, "spans": late}]}]}).to_string();
+    let payload = Payload::Otlp(Signal::Traces, Encoding::Json);
+    twins.each(|world| _ = world.ingest(world.admin, payload, body.as_bytes()).unwrap());
+    for n in RISKS.len()..RUNS {
+        let calls = Vec::from_iter(twins.0.iter().map(|world| world.run(&name(n))["model_calls"].clone()));
+        assert_eq!(calls, vec![json!(if n % 5 < 3 { 2 } else { 3 }); 2], "{n}");
     }
 }
