@@ -17,7 +17,7 @@ const WHEN_IDLE_EVERY: Nanos = MINUTE;
 #[derive(Default)]
 pub(super) struct Measured {
     at: Nanos,
-    next_look: Nanos,
+    looked: Nanos,
     bytes: u64,
 }
 
@@ -26,13 +26,14 @@ impl Service {
     pub fn measure_storage_if_due(&self) -> Result<()> {
         let (config, now) = (&self.quotas.config, self.now());
         let mut last = self.quotas.measured.lock();
-        if now < last.next_look || config.tenants.values().chain([config]).all(|limits| limits.stored_records.is_none())
+        if now.abs_diff(last.looked) < EVERY as u64
+            || config.tenants.values().chain([config]).all(|limits| limits.stored_records.is_none())
         {
             return Ok(());
         }
-        last.next_look = now + EVERY;
+        last.looked = now;
         let bytes = self.telemetry.load().stored_bytes;
-        if bytes == last.bytes && now < last.at + WHEN_IDLE_EVERY {
+        if bytes == last.bytes && now.abs_diff(last.at) < WHEN_IDLE_EVERY as u64 {
             return Ok(());
         }
         for (tenant, _) in self.control.tenants()? {
