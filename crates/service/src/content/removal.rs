@@ -5,17 +5,14 @@ use runfacts_model::{Nanos, Tenant, TraceId};
 use crate::{Result, Service};
 
 impl Service {
-    /// What was decided about the runs in the review queue goes too.
     pub fn remove_content_of_runs(&self, tenant: Tenant, runs: &[TraceId]) -> Result<u64> {
-        self.forget_reviews(tenant, Some(runs))?;
         let removed = self.content.store.remove_values(tenant, runs, Nanos::MAX)?;
         self.content.store.scrub()?;
         Ok(removed)
     }
 
-    /// With its grants, their keys and its review decisions.
+    /// With its grants and their keys.
     pub fn remove_content_of_tenant(&self, tenant: Tenant) -> Result<u64> {
-        self.forget_reviews(tenant, None)?;
         let removed = self.content.store.remove_tenant(tenant)?;
         self.tend_content()?;
         self.content.store.scrub()?;

@@ -1,7 +1,7 @@
 //! The review queue. Only decisions are stored: the cases are read from the runs each time, so one whose run was
 //! erased, has aged out or is no longer in an allowed tier is simply not there.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use runfacts_model::limits::PAGE;
 use runfacts_model::privacy::ERASED;
 use runfacts_model::query::{Condition, Items, List, Position, Selection};
@@ -85,14 +85,23 @@ impl Service {
     /// The cases in one `state`, newest first. It takes `reason`, `sample` and the filters of runs.
     pub fn review_queue(&self, caller: &Caller, mut params: Params) -> Result<ReviewPage> {
         let state = params.take("state", "pending, accepted or rejected", word)?;
-        self.cases(caller, state.unwrap_or(Verdict::Pending), params)
+        match state.unwrap_or(Verdict::Pending) {
+            Verdict::Accepted => self.accepted_cases(caller, params),
+            state => self.cases(caller, state, params),
+        }
     }
 
     /// The accepted cases, as they may leave.
     pub fn export_cases(&self, caller: &Caller, params: Params) -> Result<CasePage> {
-        let ReviewPage { cases, next } = self.cases(caller, Verdict::Accepted, params)?;
-        self.audit(caller, Act::Export, json!({"table": "cases", "purpose": EVALUATION, "rows": cases.len()}))?;
+        let ReviewPage { cases, next } = self.accepted_cases(caller, params)?;
         Ok(CasePage { cases: cases.into_iter().map(|queued| queued.case).collect(), next })
+    }
+
+    /// A list of them has all that their export has, and so is audited as one.
+    fn accepted_cases(&self, caller: &Caller, params: Params) -> Result<ReviewPage> {
+        let page = self.cases(caller, Verdict::Accepted, params)?;
+        self.audit(caller, Act::Export, json!({"table": "cases", "purpose": EVALUATION, "rows": page.cases.len()}))?;
+        Ok(page)
     }
 
     pub fn accept_case(&self, caller: &Caller, run: &str, new: Option<NewDecision>) -> Result<QueuedCase> {
@@ -186,12 +195,6 @@ impl Service {
         let is_old = |made: &Decision| made.at.0 < before;
         let has_old = self.all_keyed(tenant)?.iter().any(is_old);
         if has_old { self.remove_keyed(tenant, is_old).map(|()| true) } else { Ok(false) }
-    }
-
-    /// For runs that are being erased, or all of a tenant's.
-    pub(crate) fn forget_reviews(&self, tenant: Tenant, runs: Option<&[TraceId]>) -> Result<()> {
-        let runs: Option<HashSet<&TraceId>> = runs.map(HashSet::from_iter);
-        self.remove_keyed(tenant, |made: &Decision| runs.as_ref().is_none_or(|runs| runs.contains(&made.run)))
     }
 }
 

@@ -140,6 +140,7 @@ fn only_accepted_cases_of_allowed_tiers_leave_and_as_references() {
     );
     let listed = |state| world.ask(Service::review_queue, [("state", state)])["cases"].as_array().unwrap().len();
     assert_eq!(["pending", "accepted", "rejected"].map(listed), [0, 2, 1]);
+    assert_eq!(each(&json!(world.audited("data.exported")), "rows"), json!([0, 2]));
 
     world.allow("evaluation", Some(&["free"]));
     let cases = world.exported_cases();

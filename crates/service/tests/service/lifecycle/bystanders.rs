@@ -73,3 +73,15 @@ fn each_report_counts_its_own_evidence() {
     assert_eq!([1, 2, 3].map(|id| counts(world.erasure(id))), [(0, 1, vec![1]), (1, 0, vec![]), (1, 0, vec![])]);
     assert_eq!(counts(world.erase(json!({"person": "nobody", "dry_run": true}))), (0, 0, vec![]));
 }
+
+#[test]
+fn a_case_stays_accepted_when_its_approver_is_erased() {
+    let world = World::new();
+    world.refund("bens", "ben", "ana");
+    world.send(&[json!({"event_name": "agent.outcome", "task_id": "bens-task", "outcome": "corrected"})]);
+    world.fold();
+    world.service.set_use(&world.admin, "evaluation", from(json!({"allowed": true}))).unwrap();
+    world.service.accept_case(&world.admin, &trace("bens"), None).unwrap();
+    world.erase(json!({"person": "ana"}));
+    assert_eq!(each(&world.ask(Service::export_cases, [])["cases"], "run"), json!([trace("bens")]));
+}
