@@ -1,4 +1,8 @@
 //! The audit log's format: a hash chain, and a signed note of its head.
+//!
+//! What is hashed has an [`alias`] for each person. So a person can be erased, and the chain stays as it is.
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,8 +15,19 @@ const HEAD: &str = "runfacts audit head v1";
 /// The act by which the server says that retention has dropped every entry `through` some number.
 pub const TRIMMED: &str = "audit.trimmed";
 
+/// The act by which the server says that an erasure has taken the name behind an `alias`.
+pub const ANONYMISED: &str = "audit.anonymised";
+
+/// How an [`alias`] begins.
+pub const ALIAS: &str = "person:";
+
 /// Who an entry is by, if nobody asked for its act.
 pub const SERVER: &str = "server";
+
+/// It can stand for only this pseudonym, and without the salt nobody can tell which that is.
+pub fn alias(pseudonym: &str, salt: &str) -> String {
+    format!("{ALIAS}{}", hex::encode(&Sha256::digest(format!("{salt}:{pseudonym}"))[..12]))
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[schemars(rename = "AuditEntry")]
@@ -23,6 +38,9 @@ pub struct Entry {
     pub act: String,
     pub by: String,
     pub details: Value,
+    /// For each pseudonym in it, the salt of the alias that is hashed in its place.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub salts: BTreeMap<String, String>,
     pub previous: Hash,
     pub hash: Hash,
 }
@@ -30,16 +48,29 @@ pub struct Entry {
 impl Entry {
     pub fn after(head: Head, time: String, act: &str, by: &str, details: Value) -> Self {
         let (number, previous) = (head.number + 1, head.hash);
-        let entry = Self { number, time, act: act.into(), by: by.into(), details, previous, hash: previous };
+        let entry = Self {
+            number,
+            time,
+            act: act.into(),
+            by: by.into(),
+            details,
+            salts: BTreeMap::new(),
+            previous,
+            hash: previous,
+        };
         Self { hash: entry.true_hash(), ..entry }
     }
 
-    /// The SHA-256 of the other members, as RFC 8785 writes them.
+    /// The SHA-256 of the other members, as RFC 8785 writes them, with aliases for pseudonyms.
     fn true_hash(&self) -> Hash {
         let Self { number, time, act, by, details, previous, .. } = self;
         let members =
             json!({"number": number, "time": time, "act": act, "by": by, "details": details, "previous": previous});
-        Hash(Sha256::digest(serde_json_canonicalizer::to_vec(&members).expect("plain data")).into())
+        let mut text = serde_json_canonicalizer::to_string(&members).expect("plain data");
+        for (pseudonym, salt) in &self.salts {
+            text = text.replace(&json!(pseudonym).to_string(), &json!(alias(pseudonym, salt)).to_string());
+        }
+        Hash(Sha256::digest(text).into())
     }
 
     pub fn head(&self) -> Head {
@@ -89,11 +120,15 @@ pub struct Chain {
     start: Option<Head>,
     head: Head,
     trimmed_through: u64,
+    /// The first entry by each alias that came without its name.
+    nameless: BTreeMap<String, u64>,
+    anonymised: HashSet<String>,
 }
 
 impl Chain {
     pub fn through(expected: impl IntoIterator<Item = Head>) -> Self {
-        Self { expected: Vec::from_iter(expected), start: None, head: Head::EMPTY, trimmed_through: 0 }
+        let (expected, nameless, anonymised) = (Vec::from_iter(expected), BTreeMap::new(), HashSet::new());
+        Self { expected, start: None, head: Head::EMPTY, trimmed_through: 0, nameless, anonymised }
     }
 
     pub fn push(&mut self, entry: &Entry) -> Result<(), Failure> {
@@ -115,6 +150,12 @@ impl Chain {
         if entry.act == TRIMMED && entry.by == SERVER {
             self.trimmed_through = self.trimmed_through.max(entry.details["through"].as_u64().unwrap_or(0));
         }
+        if entry.act == ANONYMISED && entry.by == SERVER {
+            self.anonymised.extend(entry.details["alias"].as_str().map(String::from));
+        }
+        if entry.by.starts_with(ALIAS) {
+            self.nameless.entry(entry.by.clone()).or_insert(number);
+        }
         self.start.get_or_insert(before);
         self.head = entry.head();
         Ok(())
@@ -129,6 +170,9 @@ impl Chain {
         if self.dropped() > self.trimmed_through {
             let (from, to) = (self.trimmed_through + 1, self.dropped());
             return Err(Check::History.failed(format!("entries {from} to {to} are gone, and not by retention")));
+        }
+        if let Some((_, number)) = self.nameless.iter().find(|(alias, _)| !self.anonymised.contains(*alias)) {
+            return Err(Check::History.failed(format!("entry {number} has lost its author, and not by an erasure")));
         }
         match self.expected.iter().map(|head| head.number).max().filter(|number| *number > self.head.number) {
             Some(then) => {

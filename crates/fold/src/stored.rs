@@ -32,7 +32,7 @@ impl Folded<'_> {
         ties.sort_unstable();
         ties.dedup();
         for &(home, to) in &ties {
-            all[to].received_s = all[to].received_s.max(all[home].received_s);
+            share_receipts(&mut all, home, to);
             if self.runs[home].is_none() {
                 let named = all[home].names.clone();
                 all[to].names.extend(named.into_iter().filter(|name| name.starts_with("p_")));
@@ -48,7 +48,7 @@ impl Folded<'_> {
             all[home].names.extend(names.chain(people));
             all[home].starts.push(summary.start.0);
         }
-        ties.iter().for_each(|(home, to)| all[*home].received_s = all[*home].received_s.max(all[*to].received_s));
+        ties.iter().for_each(|(home, to)| share_receipts(&mut all, *to, *home));
 
         for (stored, run) in all.iter_mut().zip(&self.runs).filter(|(stored, _)| !stored.names.is_empty()) {
             let own = run.as_ref().map_or([None; 2], |run| [run.summary.actor.as_ref(), run.summary.task_id.as_ref()]);
@@ -60,6 +60,11 @@ impl Folded<'_> {
         }
         all
     }
+}
+
+fn share_receipts(all: &mut [Stored], from: usize, to: usize) {
+    all[to].received_s = all[to].received_s.max(all[from].received_s);
+    all[to].first_received_s = all[to].first_received_s.min(all[from].first_received_s);
 }
 
 fn own(trace: &Trace<'_>) -> Stored {
@@ -74,7 +79,13 @@ fn own(trace: &Trace<'_>) -> Stored {
             }
         }
     };
-    trace.records().filter(|record| !(record.fields() & NAMING).is_empty()).for_each(&mut note);
+    let mut first_received = trace.last_received;
+    trace.records().for_each(|record| {
+        first_received = first_received.min(record.head.received);
+        if !(record.fields() & NAMING).is_empty() {
+            note(record);
+        }
+    });
 
     let (mut spans, mut spans_received) = (0, trace.sampled.as_ref().and_then(|sampled| sampled.resent));
     for span in trace.tree.spans.iter().filter(|span| !span.head.is(Flags::OUTLINE)) {
@@ -82,6 +93,7 @@ fn own(trace: &Trace<'_>) -> Stored {
     }
     Stored {
         received_s: trace.last_received.div_euclid(SECOND),
+        first_received_s: first_received.div_euclid(SECOND),
         spans_received_s: spans_received.map(|received| received.div_euclid(SECOND)),
         spans,
         events: trace.events.len() as i64,

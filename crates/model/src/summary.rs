@@ -35,6 +35,8 @@ pub struct Stored {
     /// When the last record arrived of it, or of the run or the actions that it shares records with. In whole seconds,
     /// which take a few bits a row.
     pub received_s: i64,
+    /// When the first did.
+    pub first_received_s: i64,
     /// When its last span arrived. `None` if it has none that could expire.
     pub spans_received_s: Option<i64>,
     pub spans: i64,

@@ -235,7 +235,7 @@ impl Service {
     /// A change holds on this node at once, and on the others at their next tick.
     fn with_keychain<T>(&self, caller: &Caller, operation: impl FnOnce(&Keychain<'_>) -> Result<T>) -> Result<T> {
         let tenant = Some(caller.may(Permission::Administer)?);
-        let answer = operation(&Keychain { author: self.author(caller.who()), tenant })?;
+        let answer = operation(&Keychain { author: self.author(self.on_record(caller)?), tenant })?;
         self.tend_keys().map(|()| answer)
     }
 }

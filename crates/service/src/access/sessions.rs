@@ -147,6 +147,17 @@ impl Service {
         Ok(self.control.remove_document(tenant, Kind::Session, session.id)?)
     }
 
+    /// `is_erased` is asked of each person, with the time at which they signed in.
+    pub(crate) fn end_sessions_of(&self, tenant: Tenant, is_erased: &dyn Fn(&str, Nanos) -> bool) -> Result<()> {
+        for session in self.load_all::<Session>(tenant)? {
+            let person = self.holder(tenant, &session.holder).ok().and_then(|caller| caller.person());
+            if person.is_some_and(|person| is_erased(&person, session.expires.0 - self.sign_in.length)) {
+                self.control.remove_document(tenant, Kind::Session, session.id)?;
+            }
+        }
+        Ok(())
+    }
+
     fn session(&self, token: &str) -> Result<Option<(Tenant, Session)>> {
         let genuine = token.rsplit_once('.').filter(|(tagged, tag)| self.sign_in.is_tag("session", tagged, tag));
         let tenant = genuine.and_then(|(tagged, _)| tagged.split_once('.')?.0.parse().ok());

@@ -41,6 +41,7 @@ pub enum Act {
     Backup,
     Restore,
     AuditTrimmed,
+    AuditAnonymised,
 }
 
 impl Act {
@@ -84,6 +85,7 @@ impl Act {
             Self::Backup => "backup.made",
             Self::Restore => "backup.restored",
             Self::AuditTrimmed => trail::TRIMMED,
+            Self::AuditAnonymised => trail::ANONYMISED,
         }
     }
 }

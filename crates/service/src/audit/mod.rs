@@ -9,18 +9,21 @@
 //! | File | Job |
 //! |---|---|
 //! | `act` | What is recorded |
+//! | `aliases` | How people are named, so that they can be erased |
 //! | `read` | Listing and verifying |
 //! | `policy` | Changes to the config, noticed at start |
 
 mod act;
+mod aliases;
 mod policy;
 mod read;
 
 pub use act::Act;
+pub(crate) use aliases::Alias;
 pub(crate) use policy::Policy;
 pub use read::{AuditPage, AuditVerdict};
 use runfacts_evidence::Hash;
-use runfacts_evidence::trail::{Entry, Head, SERVER};
+use runfacts_evidence::trail::{ALIAS, Entry, Head, SERVER};
 use runfacts_model::{Class, Nanos, Tenant, Text, privacy, time};
 use runfacts_store::control::Control;
 use runfacts_store::control::audit::{AuditQuery, AuditRow};
@@ -87,7 +90,8 @@ impl Service {
     /// a name or a time is replaced by its digest. A person's id may look like any id, so give their pseudonym.
     pub(crate) fn audit(&self, caller: &Caller, act: Act, details: Value) -> Result<()> {
         let tenant = caller.tenant_to_charge();
-        self.author(caller.who()).record(tenant, act, self.without_text(tenant, details))
+        let details = serde_json::from_str(&self.with_aliases(tenant, &details.to_string())?).expect("still JSON");
+        self.author(self.on_record(caller)?).record(tenant, act, self.without_text(tenant, details))
     }
 
     /// The same for what the server does by itself.
@@ -102,6 +106,9 @@ impl Service {
     fn without_text(&self, tenant: Tenant, details: Value) -> Value {
         match details {
             Value::String(text) if time::parse(&text).is_some() && !text.contains('[') => text.into(),
+            Value::String(text) if text.strip_prefix(ALIAS).is_some_and(|rest| hex::decode(rest).is_ok()) => {
+                text.into()
+            }
             Value::String(text) if privacy::as_is(Class::Id, text.as_bytes()).is_some() => text.into(),
             Value::String(text) => self.as_stored(tenant, Class::Label, &text).as_str().into(),
             Value::Array(items) => items.into_iter().map(|item| self.without_text(tenant, item)).collect(),

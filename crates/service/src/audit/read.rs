@@ -1,6 +1,8 @@
 //! Listing a tenant's audit log, and verifying it.
 
-use runfacts_evidence::trail::{Chain, Entry, Head, SERVER};
+use std::collections::BTreeMap;
+
+use runfacts_evidence::trail::{ALIAS, Chain, Entry, Head, SERVER};
 use runfacts_evidence::{Check, Failure, Hash, Note};
 use runfacts_model::limits::PAGE;
 use runfacts_model::{Class, Nanos, Tenant, Text, privacy, time};
@@ -8,7 +10,7 @@ use runfacts_store::control::audit::{AuditQuery, AuditRow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OPERATOR;
+use super::{Alias, OPERATOR};
 use crate::access::Permission;
 use crate::read::Params;
 use crate::{Caller, Result, Service};
@@ -33,14 +35,26 @@ pub struct AuditVerdict {
     pub head: Option<Note>,
 }
 
-/// Details that are not JSON become null, and then fail their hash.
-fn entry(row: AuditRow) -> Entry {
+/// With the pseudonyms of those who are not erased. Details that are not JSON become null, and then fail their hash.
+fn entry(mut row: AuditRow, aliases: &[Alias]) -> Entry {
+    let mut salts = BTreeMap::new();
+    for Alias { person, name, salt, .. } in aliases {
+        let is_author = row.by == *name;
+        if is_author {
+            row.by = person.to_string();
+        }
+        if is_author || row.details.contains(name.as_str()) {
+            row.details = row.details.replace(&format!("\"{name}\""), &format!("\"{person}\""));
+            salts.insert(person.to_string(), salt.clone());
+        }
+    }
     Entry {
         number: row.number,
         time: time::format(row.time),
         act: row.act,
         by: row.by,
         details: serde_json::from_str(&row.details).unwrap_or_default(),
+        salts,
         previous: Hash(row.previous),
         hash: Hash(row.hash),
     }
@@ -51,6 +65,8 @@ impl Service {
     pub fn audit_log(&self, caller: &Caller, mut params: Params) -> Result<AuditPage> {
         let (tenant, now) = (caller.may(Permission::Evidence)?, self.now());
         let limit = params.take_limit()?.unwrap_or(DEFAULT_LIMIT);
+        let by = params.take("by", "a name", |by| Some(self.who_named(tenant, by)))?;
+        let alias = by.as_ref().map(|by| self.keyed::<Alias>(tenant, by)).transpose()?.flatten();
         let order = |text: &str| ["newest", "oldest"].contains(&text).then_some(text == "oldest");
         let query = AuditQuery {
             oldest_first: params.take("order", "newest or oldest", order)?.unwrap_or(false),
@@ -58,20 +74,22 @@ impl Service {
             time: params.take_time("from", now)?.unwrap_or(Nanos::MIN)
                 ..params.take_time("to", now)?.unwrap_or(Nanos::MAX),
             act: params.take("act", "an act", |act| Some(act.to_ascii_lowercase()))?,
-            by: params.take("by", "a name", |by| Some(self.who_named(tenant, by).into()))?,
+            by: alias.map(|alias| alias.name).or(by).map(String::from),
             limit: limit + 1,
         };
         params.refuse_others()?;
         let mut rows = self.control.audit_rows(tenant, &query)?;
         let next = (rows.len() > limit).then(|| rows[limit - 1].number.to_string());
         rows.truncate(limit);
-        Ok(AuditPage { entries: rows.into_iter().map(entry).collect(), next })
+        let aliases = self.all_keyed(tenant)?;
+        Ok(AuditPage { entries: rows.into_iter().map(|row| entry(row, &aliases)).collect(), next })
     }
 
     /// What [`Caller::who`] gives for someone whom a user named: by that name, or by a person's raw id.
     pub(crate) fn who_named(&self, tenant: Tenant, typed: &str) -> Text {
-        let is_stored =
-            [SERVER, OPERATOR, "local"].contains(&typed) || typed.starts_with("key:") || privacy::is_stand_in(typed);
+        let is_stored = [SERVER, OPERATOR, "local"].contains(&typed)
+            || ["key:", ALIAS].iter().any(|kind| typed.starts_with(kind))
+            || privacy::is_stand_in(typed);
         let person = if typed.contains('@') { typed.to_ascii_lowercase() } else { typed.into() };
         if is_stored { typed.into() } else { self.as_stored(tenant, Class::Person, &person) }
     }
@@ -87,9 +105,11 @@ impl Service {
             let rows = self.control.audit_rows(tenant, &query)?;
             let Some(last) = rows.last() else { break chain.finish() };
             query.past = Some(last.number as i64);
+            // After the rows, since an alias is made before its first entry.
+            let aliases = self.all_keyed(tenant)?;
             let check = |row: AuditRow| {
                 let sealed = self.check_seal(tenant, &row);
-                chain.push(&entry(row)).and(sealed).map(|()| entries += 1)
+                chain.push(&entry(row, &aliases)).and(sealed).map(|()| entries += 1)
             };
             if let Err(failure) = rows.into_iter().try_for_each(check) {
                 break Err(failure);

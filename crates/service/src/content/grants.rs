@@ -88,7 +88,7 @@ impl Service {
     pub fn grant_capture(&self, caller: &Caller, new: NewGrant) -> Result<Grant> {
         let (tenant, now) = (caller.may(Permission::Administer)?, self.now());
         let expires = expiry(&new.expires, now)?;
-        let terms = self.terms(tenant, new, caller.who(), now)?;
+        let terms = self.terms(tenant, new, self.on_record(caller)?, now)?;
         let too_many =
             || Error::Invalid(format!("this tenant is at the limit of {LIVE_GRANTS} live grants; revoke one first"));
         if self.live_grants(tenant)?.len() >= LIVE_GRANTS {
@@ -132,7 +132,7 @@ impl Service {
         let grant = find()?;
         if grant.state == GrantState::Live {
             self.audit(caller, Act::GrantRevoked, json!({"grant": grant.id}))?;
-            self.content.store.end_grant(tenant, grant.id, self.now(), Some(caller.who().as_str()))?;
+            self.content.store.end_grant(tenant, grant.id, self.now(), Some(self.on_record(caller)?.as_str()))?;
         }
         self.tend_content()?;
         self.content.store.scrub()?;

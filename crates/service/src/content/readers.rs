@@ -27,7 +27,7 @@ pub struct NewReader {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ContentReader")]
 pub struct Reader {
-    /// As the audit log names them: `key:3`, a pseudonym, or `local`.
+    /// `key:3`, a pseudonym, or `local`.
     pub reader: Text,
     pub added_by: Text,
     pub added_at: At,
@@ -64,7 +64,7 @@ impl Service {
             }
         }
         self.audit(caller, Act::PolicyChanged, json!({"policy": "content_readers", "added": reader}))?;
-        self.put_keyed(tenant, &Reader { reader, added_by: caller.who(), added_at: At(self.now()) })?;
+        self.put_keyed(tenant, &Reader { reader, added_by: self.on_record(caller)?, added_at: At(self.now()) })?;
         self.content_readers(caller)
     }
 

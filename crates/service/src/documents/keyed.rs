@@ -28,16 +28,24 @@ impl<T: Keyed> Document for Numbered<T> {
     }
 }
 
+fn body(id: u64, value: &impl Serialize) -> String {
+    serde_json::to_string(&Numbered { id, value }).expect("documents are plain data")
+}
+
 impl Service {
+    /// False, and no change, if one has its key already.
+    pub(crate) fn add_keyed<T: Keyed>(&self, tenant: Tenant, value: &T) -> Result<bool> {
+        Ok(self.control.add_document(tenant, T::KIND, Some(&value.key()), false, &|id, _| body(id, value))?.is_some())
+    }
+
     /// Adds it, or replaces the one with its key.
     pub(crate) fn put_keyed<T: Keyed>(&self, tenant: Tenant, value: &T) -> Result<()> {
         let key = value.key();
-        let body = |id: u64| serde_json::to_string(&Numbered { id, value }).expect("documents are plain data");
         // Another writer may add or remove it between the two steps.
-        while self.control.add_document(tenant, T::KIND, Some(&key), false, &|id, _| body(id))?.is_none() {
+        while !self.add_keyed(tenant, value)? {
             if let Some(old) = self.control.documents(tenant, T::KIND, Which::Key(&key))?.pop()
                 && let Some(Numbered { id, .. }) = self.load::<Numbered<T>>(tenant, Which::Key(&key))?.pop()
-                && self.control.replace_document(tenant, T::KIND, id, &old, false, &body(id))?
+                && self.control.replace_document(tenant, T::KIND, id, &old, false, &body(id, value))?
             {
                 break;
             }

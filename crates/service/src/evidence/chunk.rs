@@ -8,12 +8,17 @@
 //!
 //! An erased entry has a salt of zeros and the line `null`. Leaves are stored beside all this, so erasure does not
 //! touch the tree.
+//!
+//! Each writing of a chunk is encrypted with ChaCha20-Poly1305 under a new random key. The key is stored openly, in a
+//! small table: a database leaves copies of old rows in its pages, and to end them an erasure need scrub only that.
 
+use chacha20poly1305::aead::Aead;
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
 use runfacts_evidence::statement::{Entry, Salt};
 use runfacts_model::{Nanos, Text, time};
-use runfacts_store::control::ledger::Tag;
+use runfacts_store::control::ledger::Ciphertext;
 
-use super::{Error, Result, Unsealed, hex_ids};
+use super::{Error, Result, Unsealed, fill_random, hex_ids};
 
 /// A full chunk is a complete subtree of this level, the lowest that is stored apart from the leaves.
 pub const LEVEL: u32 = 6;
@@ -21,6 +26,9 @@ pub const ENTRIES: u64 = 1 << LEVEL;
 
 const VERSION: u8 = 1;
 const ZSTD_LEVEL: i32 = 2;
+
+/// No key is used twice.
+const NONCE: [u8; 12] = [0; 12];
 
 type Line = Option<(Text, Text, Nanos, Nanos, Option<u64>, usize)>;
 
@@ -39,29 +47,11 @@ impl Body {
         self.facts.action_id.is_empty()
     }
 
-    pub fn tags(&self) -> [Tag; 2] {
-        [action_tag(&self.facts.action_id), task_tag(&self.facts.task_id)]
-    }
-
     pub fn statement(&self, log: &str, index: u64) -> Vec<u8> {
         let Self { facts: Unsealed { action_id, packet, .. }, previous, salt, .. } = self;
         Entry { log, index, previous: *previous, sealed: &time::format(self.sealed), salt, action_id, packet }
             .statement()
     }
-}
-
-pub fn action_tag(action_id: &str) -> Tag {
-    tag(b'a', action_id)
-}
-
-pub fn task_tag(task_id: &str) -> Tag {
-    tag(b't', task_id)
-}
-
-/// With 100 million entries, one look-up in twenty reads a chunk in vain.
-fn tag(kind: u8, id: &str) -> Tag {
-    let [a, b, c, d, ..] = *blake3::Hasher::new().update(&[kind]).update(id.as_bytes()).finalize().as_bytes();
-    Tag::from_le_bytes([a, b, c, d])
 }
 
 /// Keeps its buffers from one chunk to the next.
@@ -75,7 +65,7 @@ impl Encoder {
         Ok(Self { compressor: zstd::bulk::Compressor::new(ZSTD_LEVEL).map_err(Error::internal)?, text: String::new() })
     }
 
-    pub fn encode(&mut self, bodies: &[Option<Body>]) -> Result<Vec<u8>> {
+    pub fn encode(&mut self, bodies: &[Option<Body>]) -> Result<Ciphertext> {
         let mut head = vec![VERSION, bodies.len() as u8];
         self.text.clear();
         for body in bodies {
@@ -89,12 +79,16 @@ impl Encoder {
         let mut ids = Vec::new();
         let frame = self.compressor.compress(&hex_ids::extract(&self.text, &mut ids)).map_err(Error::internal)?;
         head.extend(u32::try_from(frame.len()).map_err(Error::internal)?.to_le_bytes());
-        Ok([head, frame, ids].concat())
+        let (plain, mut key) = ([head, frame, ids].concat(), [0; 32]);
+        fill_random(&mut key)?;
+        let bytes = ChaCha20Poly1305::new(&key.into()).encrypt(&NONCE.into(), &plain[..]).map_err(Error::internal)?;
+        Ok(Ciphertext { key, bytes })
     }
 }
 
 /// `None` if the bytes are damaged.
-pub fn decode(bytes: &[u8]) -> Option<Vec<Option<Body>>> {
+pub fn decode(stored: &Ciphertext) -> Option<Vec<Option<Body>>> {
+    let bytes = ChaCha20Poly1305::new(&stored.key.into()).decrypt(&NONCE.into(), &stored.bytes[..]).ok()?;
     let (&[VERSION, count], rest) = bytes.split_first_chunk()? else { return None };
     let (salts, rest) = rest.split_at_checked(usize::from(count) * size_of::<Salt>())?;
     let (length, rest) = rest.split_first_chunk()?;

@@ -143,8 +143,8 @@ impl Ledger {
         let (size, mut found) = (log.head.size, Vec::new());
         while *from < size {
             let (candidates, end) = match what {
-                Selection::Action(id) => (tagged(log, [chunk::action_tag(id)])?, size),
-                Selection::Task(ids) => (tagged(log, ids.iter().map(|id| chunk::task_tag(id)))?, size),
+                Selection::Action(id) => (tagged(log, [log.tags.action(id)])?, size),
+                Selection::Task(ids) => (tagged(log, ids.iter().map(|id| log.tags.task(id)))?, size),
                 Selection::Period(period) => {
                     let chunk = self.store.next_chunk_during(tenant, *from / chunk::ENTRIES, period.clone())?;
                     let first = chunk.map_or(size, |number| number * chunk::ENTRIES);
@@ -182,7 +182,7 @@ fn tagged(log: &Log<'_>, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<u64>
 /// The histories of the actions whose latest entry is among `found`. The others belong to a later page, or to none.
 fn histories_ending_at(log: &mut Log<'_>, found: &Found) -> Result<Vec<Entries>> {
     let mut histories: HashMap<&Text, Entries> = found.iter().map(|(_, action)| (action, Vec::new())).collect();
-    for index in tagged(log, histories.keys().map(|action| chunk::action_tag(action)))? {
+    for index in tagged(log, histories.keys().map(|action| log.tags.action(action)))? {
         if let Some(body) = log.body(index)?
             && let Some(history) = histories.get_mut(&body.facts.action_id)
         {

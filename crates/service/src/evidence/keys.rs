@@ -47,7 +47,7 @@ impl Ledger {
     pub(super) fn log(&self, tenant: Tenant) -> Result<Log<'_>> {
         loop {
             if let Some(head) = self.store.log_head(tenant)? {
-                return Ok(Log::new(&*self.store, tenant, head));
+                return Ok(Log::new(self, tenant, head));
             }
             let (mut id, mut key_seed) = ([0; 12], [0; 32]);
             fill_random(&mut id)?;

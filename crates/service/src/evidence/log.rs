@@ -8,12 +8,14 @@ use runfacts_store::control::Control;
 use runfacts_store::control::ledger::{Chunk, LogHead, Tag};
 
 use super::chunk::{self, Body};
-use super::{Error, Result};
+use super::tags::Tags;
+use super::{Error, Ledger, Result};
 
 pub struct Log<'s> {
     store: &'s dyn Control,
     tenant: Tenant,
     pub head: LogHead,
+    pub tags: Tags,
     nodes: HashMap<Node, Hash>,
     /// The chunk that was read last, so entries are best read in order.
     chunk: Option<Chunk>,
@@ -22,8 +24,16 @@ pub struct Log<'s> {
 }
 
 impl<'s> Log<'s> {
-    pub fn new(store: &'s dyn Control, tenant: Tenant, head: LogHead) -> Self {
-        Self { store, tenant, head, nodes: HashMap::default(), chunk: None, bodies: Vec::new() }
+    pub fn new(ledger: &'s Ledger, tenant: Tenant, head: LogHead) -> Self {
+        Self {
+            store: &*ledger.store,
+            tenant,
+            head,
+            tags: ledger.tags,
+            nodes: HashMap::default(),
+            chunk: None,
+            bodies: Vec::new(),
+        }
     }
 
     /// Goes back to a size that the log has had.

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `seal` | The sequencer, which appends what is new |
 //! | `chunk`, `hex_ids` | The stored form of entries |
+//! | `tags` | The index by which they are found |
 //! | `log` | One log as it stood at some size: its entries and its tree |
 //! | `removal` | Taking bodies out, for retention and erasure |
 //! | `keys` | The name and the signing key of each log |
@@ -20,6 +21,7 @@ mod operations;
 mod publish;
 mod removal;
 mod seal;
+mod tags;
 #[cfg(test)]
 mod tests;
 
@@ -79,6 +81,7 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Ledger {
     store: Arc<dyn Control>,
     secret: [u8; 32],
+    pub(crate) tags: tags::Tags,
     /// Spares this process's writers the retries by which the store keeps those of several processes in order.
     sequencer: Mutex<()>,
 }
@@ -86,7 +89,7 @@ pub struct Ledger {
 impl Ledger {
     /// `secret` is the installation's signing key, from which each log's key is derived.
     pub fn new(store: Arc<dyn Control>, secret: [u8; 32]) -> Self {
-        Self { store, secret, sequencer: Mutex::new(()) }
+        Self { store, secret, tags: tags::Tags::new(&secret), sequencer: Mutex::new(()) }
     }
 }
 

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use runfacts_evidence::erasure::Report;
 use runfacts_evidence::statement::Removal as Listed;
 use runfacts_model::{Nanos, Tenant, Text};
+use runfacts_store::control::ledger::Tag;
 
 use super::chunk::{self, Body};
 use super::log::Log;
@@ -29,6 +30,8 @@ pub enum Fate {
 pub struct Removal<'r> {
     /// As the log will say.
     pub cause: &'r str,
+    /// Only the chunks that bear one of these tags are searched. `None` for the whole log.
+    pub leads: Option<&'r [Tag]>,
     /// The search ends at the first entry that was sealed later.
     pub sealed_before: Nanos,
     /// Whether an entry's action is worth judging.
@@ -59,11 +62,19 @@ impl Ledger {
         let Some(head) = self.store.log_head(tenant)? else { return Ok(Removed::default()) };
         let (size, mut next, mut removed) = (head.size, 0, Removed::default());
         let (mut suspects, mut spared) = (HashSet::<Text>::default(), HashSet::<Text>::default());
+        let tagged = removal.leads.map(|leads| Log::new(self, tenant, head.clone()).tagged(leads.iter().copied()));
+        let tagged = tagged.transpose()?;
         while next < size && (removal.go_on)() {
-            // A chunk whose bodies are all gone has no times, and is skipped.
-            let number = self.store.next_chunk_during(tenant, next / chunk::ENTRIES, Nanos::MIN..Nanos::MAX)?;
+            let number = match &tagged {
+                Some(tagged) => {
+                    let following = tagged.get(tagged.partition_point(|(_, index)| *index < next));
+                    following.map(|(_, index)| index / chunk::ENTRIES)
+                }
+                // A chunk whose bodies are all gone has no times, and is skipped.
+                None => self.store.next_chunk_during(tenant, next / chunk::ENTRIES, Nanos::MIN..Nanos::MAX)?,
+            };
             let first = number.map_or(size, |number| number * chunk::ENTRIES);
-            let mut log = Log::new(&*self.store, tenant, head.clone());
+            let mut log = Log::new(self, tenant, head.clone());
             let end = size.min(first + chunk::ENTRIES);
             next = end;
             for index in first..end {
@@ -97,7 +108,7 @@ impl Ledger {
         loop {
             let mut log = self.log(tenant)?;
             let mut histories: HashMap<Text, (Vec<u64>, Vec<Body>)> = HashMap::default();
-            let mut tagged = log.tagged(actions.iter().map(|action| chunk::action_tag(action)))?;
+            let mut tagged = log.tagged(actions.iter().map(|action| self.tags.action(action)))?;
             tagged.dedup_by_key(|(_, index)| *index);
             for (_, index) in tagged {
                 let is_wanted =
@@ -142,8 +153,8 @@ impl Ledger {
     /// What the log says was removed for one cause.
     pub(crate) fn removed_for(&self, tenant: Tenant, cause: &str) -> Result<Removed> {
         let Some(head) = self.store.log_head(tenant)? else { return Ok(Removed::default()) };
-        let (mut log, mut removed) = (Log::new(&*self.store, tenant, head), Removed::default());
-        for (_, index) in log.tagged([chunk::task_tag(cause)])? {
+        let (mut log, mut removed) = (Log::new(self, tenant, head), Removed::default());
+        for (_, index) in log.tagged([self.tags.task(cause)])? {
             if let Some(body) = log.body(index)?.filter(|body| body.is_removal() && body.facts.task_id == cause) {
                 let listed: Listed = serde_json::from_str(&body.facts.packet).map_err(|_| Error::Damaged(index))?;
                 removed.entries += listed.entries.len() as u64;

@@ -52,7 +52,7 @@ fn due<'p>(log: &mut Log<'_>, packets: &'p [Unsealed], expired_before: Nanos) ->
     let last_of_each: HashMap<&str, &Unsealed> = packets.iter().map(|facts| (&*facts.action_id, facts)).collect();
     let mut unmatched = HashMap::<Tag, Vec<&Unsealed>>::default();
     for facts in last_of_each.into_values() {
-        unmatched.entry(chunk::action_tag(&facts.action_id)).or_default().push(facts);
+        unmatched.entry(log.tags.action(&facts.action_id)).or_default().push(facts);
     }
 
     let mut due = Vec::new();
@@ -90,7 +90,7 @@ fn chunk_of(number: u64, leaves: Vec<Hash>, bodies: &[Option<Body>], encoder: &m
 
 /// Also takes out the bodies of the entries `removed`, which are in order. `due` is not empty.
 pub(super) fn extend(log: &mut Log<'_>, due: &[Due<'_>], removed: &[u64], now: Nanos) -> Result<Append> {
-    let size = log.head.size;
+    let (size, tags) = (log.head.size, log.tags);
     let mut append = Append { positions: size..size + due.len() as u64, ..Append::default() };
     let mut tree = log.frontier(size)?;
     let mut encoder = Encoder::new()?;
@@ -103,7 +103,7 @@ pub(super) fn extend(log: &mut Log<'_>, due: &[Due<'_>], removed: &[u64], now: N
             leaves.push(log.leaf(index)?);
             let mut body = log.body(index)?.cloned();
             let gone = body.take_if(|_| removed.binary_search(&index).is_ok());
-            append.untagged.extend(gone.iter().flat_map(Body::tags).map(|tag| (tag, index)));
+            append.untagged.extend(gone.iter().flat_map(|body| tags.of(&body.facts)).map(|tag| (tag, index)));
             bodies.push(body);
         }
         Result::<_>::Ok((leaves, bodies))
@@ -121,7 +121,7 @@ pub(super) fn extend(log: &mut Log<'_>, due: &[Due<'_>], removed: &[u64], now: N
         let body = Body { facts: Unsealed::clone(facts), sealed: now, previous: *previous, salt };
         let leaf = Hash::of_leaf(&body.statement(&log.head.name, index));
         tree.push(leaf, |node, hash| append.nodes.extend((node.level >= chunk::LEVEL).then_some((node, hash))));
-        append.tags.extend(body.tags().map(|tag| (tag, index)));
+        append.tags.extend(tags.of(facts).into_iter().map(|tag| (tag, index)));
         leaves.push(leaf);
         bodies.push(Some(body));
         if bodies.len() as u64 == chunk::ENTRIES || index + 1 == append.positions.end {

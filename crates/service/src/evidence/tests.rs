@@ -104,10 +104,9 @@ fn writers_in_two_processes_leave_one_entry_for_each_fact() {
 
 #[test]
 fn actions_that_share_a_tag_stay_apart() {
-    let mut seen = HashMap::new();
-    let clash = |n| seen.insert(chunk::action_tag(&format!("a-{n}")), n).map(|earlier| (earlier, n));
+    let ((_folder, ledger), mut seen) = (fresh(), HashMap::new());
+    let clash = |n| seen.insert(ledger.tags.action(&format!("a-{n}")), n).map(|earlier| (earlier, n));
     let (one, other) = (0..).find_map(clash).unwrap();
-    let (_folder, ledger) = fresh();
     for batch in [vec![packet(one, 1)], vec![packet(other, 1)], vec![packet(one, 1), packet(other, 2)]] {
         ledger.seal(TENANT, batch, 1).unwrap();
     }

@@ -96,12 +96,15 @@ impl Covers {
             Self::Person(person) => naming_person(person),
             Self::Period { from, to } => {
                 let period = between(*from, *to);
-                let received = period.start.div_euclid(SECOND)..(period.end - 1).div_euclid(SECOND) + 1;
+                let was_arriving = Condition::All(vec![
+                    Condition::Within("stored.received_s", period.start.div_euclid(SECOND)..i64::MAX),
+                    Condition::Within("stored.first_received_s", i64::MIN..(period.end - 1).div_euclid(SECOND) + 1),
+                ]);
                 let during = |column| Condition::Within(column, period.clone());
                 let has = |items: Items| Condition::Has(items, Box::new(during(items.time)));
                 let happened =
                     [during("run.start"), during("stored.starts"), has(Items::ACTIONS), has(Items::RECEIPTS)];
-                Condition::Any(happened.into_iter().chain([Condition::Within("stored.received_s", received)]).collect())
+                Condition::Any(happened.into_iter().chain([was_arriving]).collect())
             }
         }
     }
@@ -162,6 +165,16 @@ impl InForce {
         self.0.iter().any(|(_, covers)| matches!(covers, Covers::Person(person) if person == name))
     }
 
+    /// The first that keeps a person's name in the audit log, where it has stood since a time.
+    pub(super) fn on_author(&self, name: &str, since: At) -> Option<u64> {
+        let keeps = |covers: &Covers| match covers {
+            Covers::Person(person) => person == name,
+            Covers::Period { to, .. } => to.is_none_or(|to| since < to),
+            Covers::Task(_) => false,
+        };
+        self.0.iter().find(|(_, covers)| keeps(covers)).map(|(id, _)| *id)
+    }
+
     /// The first that covers any of an action's entries.
     pub(super) fn on_evidence(&self, history: &[Sealed]) -> Option<u64> {
         self.0.iter().find(|(_, covers)| history.iter().any(|entry| covers.evidence(entry))).map(|(id, _)| *id)
@@ -211,7 +224,7 @@ impl Service {
             covers: Some(covers),
             reference,
             placed: At(now),
-            placed_by: caller.who(),
+            placed_by: self.on_record(caller)?,
             released: None,
             released_by: None,
             holding: None,
@@ -233,8 +246,9 @@ impl Service {
         }
         self.audit(caller, Act::HoldReleased, json!({"hold": hold.id, "reference": hold.reference}))?;
         // First, so that no crash can lose it. Until the hold is released it finds nothing new to erase.
-        self.follow_up_on_release(tenant, hold.id, caller.who())?;
-        let hold = Hold { covers: None, released: Some(At(self.now())), released_by: Some(caller.who()), ..hold };
+        self.follow_up_on_release(tenant, hold.id, self.on_record(caller)?)?;
+        let hold =
+            Hold { covers: None, released: Some(At(self.now())), released_by: Some(self.on_record(caller)?), ..hold };
         self.save(tenant, &hold, false)?;
         self.lifecycle.schedule.lock().make_due();
         self.lifecycle.wake();

@@ -221,9 +221,4 @@ impl Service {
         self.lifecycle.owes_purge.fetch_or(outcome != Ok(true), Ordering::Relaxed);
         outcome
     }
-
-    /// Makes what was removed from the control store leave its files.
-    fn scrub_control(&self) -> Result<()> {
-        Ok(self.control.database().scrub(&["ledger_chunks", "ledger_tags", "documents", "releases", "audit"])?)
-    }
 }

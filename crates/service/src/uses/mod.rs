@@ -119,7 +119,7 @@ impl Service {
             purpose,
             allowed: change.allowed,
             tiers: change.tiers.map(|tiers| tiers.iter().map(stored).collect()),
-            set_by: Some(caller.who()),
+            set_by: Some(self.on_record(caller)?),
             set_at: Some(At(self.now())),
         };
         self.audit(caller, Act::PolicyChanged, rule.details())?;

@@ -21,6 +21,7 @@ macro_rules! kinds {
 
 kinds! {
     Alert = "alert",
+    Alias = "alias",
     Clock = "clock",
     Erasure = "erasure",
     Expiry = "expiry",

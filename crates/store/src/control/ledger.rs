@@ -30,10 +30,17 @@ pub struct Chunk {
     pub earliest: Nanos,
     pub latest: Nanos,
     pub leaves: Vec<Hash>,
-    pub bodies: Vec<u8>,
+    pub bodies: Ciphertext,
 }
 
-/// A short hash of an action's or a task's id. Different ids may share one.
+/// The key is kept in `ledger_keys`, so that a scrub of that small table ends every earlier copy of a chunk.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Ciphertext {
+    pub key: [u8; 32],
+    pub bytes: Vec<u8>,
+}
+
+/// A short hash of a name by which entries are found. Different names may share one.
 pub type Tag = i32;
 
 #[derive(Debug, Default)]
@@ -95,9 +102,12 @@ impl LedgerStore for Database {
             }
             let put = "INSERT INTO ledger_chunks VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                        ON CONFLICT (tenant, number) DO UPDATE SET earliest = ?3, latest = ?4, leaves = ?5, bodies = ?6";
-            for chunk in &append.chunks {
-                let leaves = chunk.leaves.iter().map(|leaf| leaf.0).collect::<Vec<_>>().into_flattened();
-                sql.execute(put, &[&tenant, &chunk.number, &chunk.earliest, &chunk.latest, &leaves, &chunk.bodies])?;
+            let put_key =
+                "INSERT INTO ledger_keys VALUES (?1, ?2, ?3) ON CONFLICT (tenant, number) DO UPDATE SET key = ?3";
+            for Chunk { number, earliest, latest, leaves, bodies } in &append.chunks {
+                let leaves = leaves.iter().map(|leaf| leaf.0).collect::<Vec<_>>().into_flattened();
+                sql.execute(put, &[&tenant, number, earliest, latest, &leaves, &bodies.bytes])?;
+                sql.execute(put_key, &[&tenant, number, &bodies.key])?;
             }
             let nodes = append.nodes.iter();
             let nodes: Vec<Vec<Value>> = nodes
@@ -106,8 +116,7 @@ impl LedgerStore for Database {
             sql.insert_all("ledger_nodes", &nodes, "")?;
             let tags: Vec<Vec<Value>> =
                 append.tags.iter().map(|(tag, position)| vec![tenant.value(), tag.value(), position.value()]).collect();
-            // An entry's action and task may share a tag.
-            sql.insert_all("ledger_tags", &tags, "ON CONFLICT DO NOTHING")?;
+            sql.insert_all("ledger_tags", &tags, "")?;
             for (tag, position) in &append.untagged {
                 let untag = "DELETE FROM ledger_tags WHERE tenant = ?1 AND tag = ?2 AND position = ?3";
                 sql.execute(untag, &[&tenant, tag, position])?;
@@ -117,10 +126,13 @@ impl LedgerStore for Database {
     }
 
     fn log_chunk(&self, tenant: Tenant, number: u64) -> Result<Option<Chunk>> {
-        let select = "SELECT earliest, latest, leaves, bodies FROM ledger_chunks WHERE tenant = ?1 AND number = ?2";
+        let select =
+            "SELECT earliest, latest, leaves, bodies, key FROM ledger_chunks JOIN ledger_keys USING (tenant, number)
+                      WHERE tenant = ?1 AND number = ?2";
         let Some(row) = self.first(select, &[&tenant, &number])? else { return Ok(None) };
         let leaves = row.get::<Vec<u8>>(2)?.as_chunks().0.iter().copied().map(Hash).collect();
-        Ok(Some(Chunk { number, earliest: row.get(0)?, latest: row.get(1)?, leaves, bodies: row.get(3)? }))
+        let bodies = Ciphertext { bytes: row.get(3)?, key: row.get(4)? };
+        Ok(Some(Chunk { number, earliest: row.get(0)?, latest: row.get(1)?, leaves, bodies }))
     }
 
     fn log_node(&self, tenant: Tenant, node: Node) -> Result<Option<Hash>> {

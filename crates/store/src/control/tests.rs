@@ -115,7 +115,7 @@ fn an_append_that_fails_part_way_leaves_nothing() {
     let (_folder, path) = scratch();
     let (store, tenant) = (open(&path).unwrap(), Tenant::DEFAULT);
     store.create_log(tenant, "log", [1; 32]).unwrap();
-    let chunk = Chunk { number: 0, earliest: 1, latest: 2, leaves: vec![Hash([5; 32])], bodies: vec![1] };
+    let chunk = Chunk { number: 0, earliest: 1, latest: 2, leaves: vec![Hash([5; 32])], bodies: Default::default() };
     let twice = vec![(Node { level: 6, index: 0 }, Hash([6; 32])); 2];
     let append = Append { positions: 0..1, chunks: vec![chunk], nodes: twice, ..Append::default() };
     assert!(store.append_to_log(tenant, &append).is_err());
@@ -152,4 +152,21 @@ fn scrubbing_leaves_no_byte_of_a_removed_document() {
     assert!(is_on_disk());
     store.scrub(&["documents"]).unwrap();
     assert!(!is_on_disk());
+}
+
+#[test]
+fn scrubbing_one_table_leaves_no_copy_of_rows_that_moved_between_its_pages() {
+    let (folder, path) = scratch();
+    let (store, tenant) = (open(&path).unwrap(), Tenant::DEFAULT);
+    let body = |id: u64| [" canary ", " stays "][(id % 2) as usize].repeat(1 + (id * 37 % 50) as usize);
+    for id in (0..400).map(|n| n * 151 % 400) {
+        store.add_document(tenant, Kind::Stop, Some(&format!("{}{id}", body(id))), true, &|_, _| body(id)).unwrap();
+    }
+    crate::database::Sql::script(&store, "DELETE FROM documents WHERE body LIKE '%canary%'").unwrap();
+    let staying = store.documents(tenant, Kind::Stop, Which::Open).unwrap();
+    store.scrub_only(&["documents"]).unwrap();
+    for bytes in folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()) {
+        assert!(!bytes.windows(6).any(|window| window == b"canary"));
+    }
+    assert_eq!((staying.len(), store.documents(tenant, Kind::Stop, Which::Open).unwrap()), (200, staying));
 }

@@ -191,6 +191,14 @@ impl Database {
         }
     }
 
+    /// The same for a few small tables, at a cost that the size of the others does not change. No file shrinks.
+    pub fn scrub_only(&self, tables: &[&str]) -> Result<()> {
+        match &self.0 {
+            Engine::Sqlite(sqlite) => sqlite.scrub_only(tables),
+            Engine::Postgres(postgres) => postgres.scrub(tables),
+        }
+    }
+
     /// Applies what is missing in one transaction, so a crash leaves the old schema or the new.
     fn migrated(self, schema: &Schema) -> Result<Self> {
         self.transaction("schema", |sql| {

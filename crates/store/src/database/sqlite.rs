@@ -44,10 +44,35 @@ impl Sqlite {
     pub fn scrub(&self) -> Result<()> {
         let connection = self.connection.lock();
         connection.execute_batch("VACUUM")?;
-        match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-            true => Err(Error::Database("another process keeps its write-ahead log from being emptied".into())),
-            false => Ok(()),
-        }
+        empty_log(&connection)
+    }
+
+    /// Empties each table and fills it again. A `DELETE` of all rows frees a table's pages whole, and `secure_delete`
+    /// then overwrites them; but with foreign keys on, it would go row by row.
+    pub fn scrub_only(&self, tables: &[&str]) -> Result<()> {
+        let mut connection = self.connection.lock();
+        connection.execute_batch("PRAGMA foreign_keys = OFF")?;
+        let mut refill = || {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for table in tables {
+                transaction.execute_batch(&format!(
+                    "CREATE TEMP TABLE staying AS SELECT * FROM {table}; DELETE FROM {table};
+                     INSERT INTO {table} SELECT * FROM staying; DROP TABLE staying"
+                ))?;
+            }
+            transaction.commit()
+        };
+        let refilled = refill();
+        connection.execute_batch("PRAGMA foreign_keys = ON")?;
+        refilled?;
+        empty_log(&connection)
+    }
+}
+
+fn empty_log(connection: &Connection) -> Result<()> {
+    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        true => Err(Error::Database("another process keeps its write-ahead log from being emptied".into())),
+        false => Ok(()),
     }
 }
 
@@ -127,8 +152,8 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
         std::thread::sleep(Duration::from_millis(10));
     }
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?;
-    // A retired key's seed must not linger in its page.
-    connection.execute_batch("PRAGMA secure_delete = FAST")?;
+    // A retired key's seed must not linger in its page, nor an erased name in a free one.
+    connection.execute_batch("PRAGMA secure_delete = ON")?;
     // A killed process may have left commits whose sync failed. Linux shows their pages and never stores them, so a
     // power cut would take all that was committed after them. This writes them again.
     _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");

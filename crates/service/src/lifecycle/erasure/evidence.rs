@@ -1,39 +1,27 @@
 //! What tombstones mean for the ledger. Evidence outlives its run, so each entry is judged by what it says itself.
 
+use runfacts_model::summary::Summary;
 use runfacts_model::{Nanos, TraceId};
 use runfacts_store::control::documents::Which;
-use serde::Deserialize;
+use runfacts_store::control::ledger::Tag;
 
+use super::lineage::names_of_run;
 use super::sweep::Sweep;
 use super::tombstones::{Name, Tombstones};
 use super::{Case, Subject, cause};
 use crate::Result;
 use crate::evidence::{Fate, Removal, Removed, Sealed};
 
-/// What a packet says of whose it is.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Whose {
-    runs: Fact<Vec<TraceId>>,
-    run_id: Fact<Option<String>>,
-    principal: Fact<Option<String>>,
-}
-
-#[derive(Default, Deserialize)]
-struct Fact<T> {
-    value: T,
-}
-
 impl Tombstones {
     /// Whether the entry is of an erased run, and not merely names an erased person.
     fn owns(&self, Sealed { facts, sealed, .. }: &Sealed) -> bool {
-        let Whose { runs, run_id, principal } = serde_json::from_str(&facts.packet).unwrap_or_default();
-        let named = run_id.value.as_deref().map(TraceId::from_name).map(Name::Run);
-        let of_runs = runs.value.iter().flat_map(|id| [Name::Home(*id), Name::Run(*id)]).chain(named);
+        let whose = facts.whose();
+        let named = whose.named_run().map(Name::Run);
+        let of_runs = whose.runs().iter().flat_map(|id| [Name::Home(*id), Name::Run(*id)]).chain(named);
         let mut names = of_runs
-            .chain(principal.value.as_deref().map(Name::Person))
+            .chain(whose.principal().map(Name::Person))
             .chain([Name::Action(&facts.action_id), Name::Task(&facts.task_id)])
-            .chain(principal.value.is_none().then_some(Name::Retry(&facts.task_id)));
+            .chain(whose.principal().is_none().then_some(Name::Retry(&facts.task_id)));
         names.any(|name| self.covers(name, facts.time.min(*sealed)))
             || self.covers(Name::Tenant, facts.time.saturating_add(1).min(*sealed))
     }
@@ -59,12 +47,34 @@ impl Sweep<'_> {
         asked
     }
 
+    /// The tags that a home's evidence bears, and that of its task's expired runs.
+    pub fn leads_of(&self, summary: &Summary) -> Vec<Tag> {
+        let tags = &self.service.ledger.tags;
+        let task = summary.run.as_ref().and_then(|run| run.task_id.as_deref()).map(|task| tags.task(task));
+        let actions = summary.actions.iter().map(|action| tags.action(&action.action_id));
+        names_of_run(summary).map(|id| tags.run(id)).chain(task).chain(actions).collect()
+    }
+
+    /// `None` for a subject that has no name to look up, and so may be anywhere in the ledger.
+    fn leads_of_case(&self, case: &Case) -> Option<Vec<Tag>> {
+        let tags = &self.service.ledger.tags;
+        let own = match case.subject.as_ref()? {
+            Subject::Person(person) => vec![tags.person(person)],
+            Subject::Run(name) => vec![tags.run(TraceId::from_name(name))],
+            Subject::Task(task) => vec![tags.task(task), tags.run(TraceId::from_name(task))],
+            Subject::Homes(ids) => ids.iter().map(|id| tags.run(*id)).collect(),
+            Subject::Tenant | Subject::Any | Subject::Restored { .. } => return None,
+        };
+        Some([&own[..], &case.leads].concat())
+    }
+
     /// Notes in the erasure what is held. An action that is someone else's gets a new entry, without the name.
     pub fn erase_evidence(&self, case: &mut Case, dry_run: bool) -> Result<Removed> {
         let (service, tombstones) = (self.service, &self.tombstones);
         // A report counts neither what another erasure is about to take, nor what one had to leave.
         let open = service.load::<Case>(self.tenant, Which::Open)?;
         let (own, others) = (self.asked_by([&*case]), self.asked_by(&open));
+        let leads = self.leads_of_case(case);
         let is_general = matches!(case.subject, Some(Subject::Any | Subject::Restored { .. }));
         let (erasure, held) = (&mut case.erasure, service.held_actions(self.tenant, &self.holds)?);
         erasure.held.evidence_entries = 0;
@@ -93,6 +103,7 @@ impl Sweep<'_> {
         };
         let removal = Removal {
             cause: &cause,
+            leads: leads.as_deref(),
             sealed_before: Nanos::MAX,
             is_suspect: &|entry| tombstones.concerns(entry),
             go_on: &|| service.lifecycle.go_on().is_ok(),

@@ -5,9 +5,11 @@
 //! | `tombstones` | What is erased, as keyed hashes |
 //! | `screen` | Keeping it out at intake |
 //! | `sweep`, `evidence` | Finding it among the homes, and in the ledger |
+//! | `control` | Taking it out of alerts, reviews, sessions and the audit log |
 //! | `lineage` | Whose the runs are that name no actor |
 //! | `work` | An erasure's stages, from the request to the signed report |
 
+mod control;
 mod evidence;
 mod lineage;
 mod screen;
@@ -19,6 +21,7 @@ use runfacts_evidence::erasure::Report;
 use runfacts_model::query::Condition;
 use runfacts_model::{Class, Nanos, Tenant, Text, TraceId};
 use runfacts_store::control::documents::{Kind, Which};
+use runfacts_store::control::ledger::Tag;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -106,6 +109,8 @@ pub(super) struct Case {
     /// `None` once nothing is left to find.
     subject: Option<Subject>,
     step: Option<Step>,
+    /// The ledger's tags for the homes that have gone.
+    leads: Vec<Tag>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -140,6 +145,7 @@ impl Case {
                 erasure: Erasure { state: State::Hiding, ..self.erasure },
                 subject: Some(Subject::Any),
                 step: None,
+                leads: Vec::new(),
             },
         }
     }
@@ -210,7 +216,10 @@ impl Service {
             }
             _ => return Err(Error::Invalid("give one of `person`, `run`, `task` and `tenant`".into())),
         };
-        let mut case = self.new_case(of, subject, caller.who());
+        if matches!(&subject, Subject::Person(person) if *person == caller.who()) {
+            return Err(Error::Forbidden("you would erase your own name from the audit log; ask another admin".into()));
+        }
+        let mut case = self.new_case(of, subject, self.on_record(caller)?);
         case.erasure.reference = reference(new.reference.as_deref())?;
         if new.dry_run {
             return self.rehearse(tenant, case);
@@ -255,7 +264,7 @@ impl Service {
             holds: Vec::new(),
             report: None,
         };
-        Case { erasure, subject: Some(subject), step: None }
+        Case { erasure, subject: Some(subject), step: None, leads: Vec::new() }
     }
 
     /// Opens an erasure that follows from earlier ones. The background carries it out.

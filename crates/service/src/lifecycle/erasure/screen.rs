@@ -122,6 +122,8 @@ impl Service {
             new.extend(actions.chain([Name::Home(*id)]).map(|name| tombstones.tombstone(name, Nanos::MAX)));
             claimed.push(*id);
         }
+        let ordinary = by_home.iter().filter(|(id, _)| standing[*id] == Standing::Ordinary);
+        new.extend(tombstones.against_resends(ordinary.flat_map(|(_, records)| records.iter().copied())));
         let judged = batch.iter().map(|record| match standing.get(&record.head.trace) {
             None => (record, Verdict::Keep),
             Some(Standing::Claimed) => (record, Verdict::Drop),
@@ -133,7 +135,7 @@ impl Service {
         }));
         drop((by_home, tombstones));
         *batch = kept;
-        if !claimed.is_empty() {
+        if !new.is_empty() {
             self.lay(tenant, &new, &claimed)?;
             self.lifecycle.wake();
         }

@@ -12,6 +12,7 @@ use runfacts_model::summary::Summary;
 use runfacts_model::time::{DAY, SECOND};
 use runfacts_model::vocabulary::{Kind, Status};
 use runfacts_model::{Batch, Field, Link, Nanos, Record, Tenant, Text, TraceId};
+use runfacts_store::control::ledger::Tag;
 use serde::{Deserialize, Serialize};
 
 use super::lineage::{Lineage, names_of_run};
@@ -48,6 +49,8 @@ pub(super) struct Plan {
     pub gone: Vec<TraceId>,
     /// They stay, and have records or figures that come from what goes.
     pub related: Vec<TraceId>,
+    /// Where the ledger has the evidence of what goes.
+    pub leads: Vec<Tag>,
 }
 
 /// What one sweep works with.
@@ -112,8 +115,18 @@ impl Sweep<'_> {
             }
         }
         related.retain(|id, _| !gone.contains_key(id));
-        let tombstones = self.mark(&gone, &related, &theirs)?;
-        Ok(Plan { tombstones, gone: gone.into_keys().collect(), related: related.into_keys().collect() })
+        let mut tombstones = self.mark(&gone, &related, &theirs)?;
+        let related: Vec<TraceId> = related.into_keys().collect();
+        tombstones.extend(self.mark_untimed(&related)?);
+        let leads = gone.values().flat_map(|summary| self.leads_of(summary)).collect();
+        Ok(Plan { tombstones, gone: gone.into_keys().collect(), related, leads })
+    }
+
+    fn mark_untimed(&mut self, staying: &[TraceId]) -> Result<Vec<Tombstone>> {
+        let records = self.service.records_of(self.tenant, staying)?;
+        let new = self.tombstones.against_resends(records.values().flat_map(Batch::iter));
+        self.tombstones.extend(new.iter().copied());
+        Ok(new)
     }
 
     /// What a backup has under a hold, and was gone before that hold could keep it.

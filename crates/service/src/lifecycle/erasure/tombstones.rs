@@ -14,7 +14,6 @@ use runfacts_store::control::documents::{Kind, Which};
 use serde::{Deserialize, Serialize};
 
 use crate::documents::Document;
-use crate::lifecycle::holds::InForce;
 use crate::{Result, Service};
 
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +23,8 @@ pub(super) enum Name<'a> {
     Task(&'a str),
     Run(TraceId),
     Tenant,
+    /// A person whose name was taken from an event of this home that has no time. Its resend would look new.
+    UntimedBy(&'a str, TraceId),
     // What is gone already.
     Home(TraceId),
     Action(&'a str),
@@ -97,6 +98,11 @@ pub(super) fn began(record: Record<'_>) -> Nanos {
     record.head.start.min(record.head.received)
 }
 
+fn without(json: &str, is_erased: impl Fn(&str) -> bool) -> Cow<'_, str> {
+    let erased = privacy::people_in_json(json).filter(|name| is_erased(name));
+    erased.fold(Cow::Borrowed(json), |json, name| json.replace(name, ERASED).into())
+}
+
 impl Tombstones {
     fn mark(&self, name: Name<'_>) -> Mark {
         let (kind, first, second): (u8, &[u8], &str) = match &name {
@@ -104,6 +110,7 @@ impl Tombstones {
             Name::Task(name) => (b't', name.as_bytes(), ""),
             Name::Run(id) => (b'r', &id.0, ""),
             Name::Tenant => (b'*', &[], ""),
+            Name::UntimedBy(name, id) => (b'u', &id.0, name),
             Name::Home(id) => (b'h', &id.0, ""),
             Name::Action(name) => (b'a', name.as_bytes(), ""),
             Name::Key(key, system) => (b'k', key.as_bytes(), system),
@@ -128,7 +135,7 @@ impl Tombstones {
         self.until.get(mark).is_none_or(|known| known < until)
     }
 
-    fn extend(&mut self, tombstones: impl IntoIterator<Item = Tombstone>) {
+    pub(super) fn extend(&mut self, tombstones: impl IntoIterator<Item = Tombstone>) {
         for (mark, until) in tombstones {
             let known = self.until.entry(mark).or_insert(until);
             *known = until.max(*known);
@@ -183,6 +190,22 @@ impl Tombstones {
         record.text(Field::TaskId).is_some_and(|task| self.covers(Name::Vacated(task), time))
     }
 
+    fn is_erased_in(&self, record: Record<'_>, person: &str) -> bool {
+        self.covers(Name::Person(person), began(record))
+            || record.head.is(Flags::UNTIMED) && self.covers(Name::UntimedBy(person, record.head.trace), Nanos::MIN)
+    }
+
+    /// Those that keep the names which are taken from these records out of their resends too.
+    pub(super) fn against_resends<'r>(&self, records: impl Iterator<Item = Record<'r>>) -> Vec<Tombstone> {
+        let mut new = Vec::new();
+        for record in records.filter(|record| record.head.is(Flags::UNTIMED) && !self.is_gone(*record)) {
+            let erased = privacy::people_in(record).filter(|name| self.covers(Name::Person(name), began(record)));
+            new.extend(erased.map(|name| self.tombstone(Name::UntimedBy(name, record.head.trace), Nanos::MAX)));
+        }
+        new.retain(|tombstone| self.is_news(tombstone));
+        new
+    }
+
     /// For a record of a home that is held, or not.
     pub(super) fn verdict(&self, record: Record<'_>, is_held: bool) -> Verdict {
         let time = record.head.start;
@@ -192,7 +215,7 @@ impl Tombstones {
             || !is_held && (is_of_tenant || self.names_erased_work(record) || self.is_left_over(record))
         {
             Verdict::Drop
-        } else if !is_held && privacy::people_in(record).any(|name| self.covers(Name::Person(name), began(record))) {
+        } else if !is_held && privacy::people_in(record).any(|name| self.is_erased_in(record, name)) {
             Verdict::Anonymise
         } else {
             Verdict::Keep
@@ -203,14 +226,11 @@ impl Tombstones {
     pub(super) fn applied<'r>(&self, records: impl Iterator<Item = (Record<'r>, Verdict)>) -> Batch {
         let mut restorer = Restorer::default();
         for (record, verdict) in records.filter(|(_, verdict)| *verdict != Verdict::Drop) {
-            let (time, is_changed) = (began(record), verdict == Verdict::Anonymise);
-            let attributes =
-                record.text(Field::Attributes).filter(|_| is_changed).map(|json| self.anonymised(json, time));
+            let goes = |name: &str| verdict == Verdict::Anonymise && self.is_erased_in(record, name);
+            let attributes = record.text(Field::Attributes).map(|json| without(json, goes));
             let entries = record.entries().map(|(field, value)| match (field.class(), value, &attributes) {
                 (Class::Attributes, _, Some(json)) => (field, Value::Text(json)),
-                (Class::Person, Value::Text(name), _) if is_changed && self.covers(Name::Person(name), time) => {
-                    (field, Value::Text(ERASED))
-                }
+                (Class::Person, Value::Text(name), _) if goes(name) => (field, Value::Text(ERASED)),
                 _ => (field, value),
             });
             restorer.push_unsorted(*record.head, entries);
@@ -220,8 +240,7 @@ impl Tombstones {
 
     /// JSON without the names of erased people.
     pub(super) fn anonymised<'j>(&self, json: &'j str, time: Nanos) -> Cow<'j, str> {
-        let erased = privacy::people_in_json(json).filter(|name| self.covers(Name::Person(name), time));
-        erased.fold(Cow::Borrowed(json), |json, name| json.replace(name, ERASED).into())
+        without(json, |name| self.covers(Name::Person(name), time))
     }
 
     /// Whether the home is an erased person's: a run on their behalf, or a plain trace that names them.
@@ -261,11 +280,6 @@ impl Tombstones {
         };
         let actor = summary.run.as_ref().and_then(|run| run.actor.as_ref());
         summary.stored.names.iter().chain(actor).any(|name| is_erased(name))
-    }
-
-    /// For the names in alerts, silences and stop requests.
-    pub(super) fn forgets_person(&self, name: &str, time: Nanos, holds: &InForce) -> bool {
-        self.covers(Name::Person(name), time) && !holds.cover_person(name)
     }
 }
 

@@ -9,22 +9,24 @@
 use runfacts_model::query::{Condition, List};
 use runfacts_model::time::{DAY, SECOND};
 use runfacts_model::{Nanos, Tenant, TraceId};
-use runfacts_store::control::documents::{Kind, Which};
+use runfacts_store::control::documents::Which;
 use serde_json::json;
 
 use super::sweep::{Plan, Step, Sweep};
 use super::tombstones::{Laid, Name, Tombstone};
 use super::{Case, Erasure, Of, State, Subject};
-use crate::alerts::Forgotten;
 use crate::audit::Act;
 use crate::documents::At;
 use crate::lifecycle::counts::{Counts, homes, is_a_run, with_id};
-use crate::storage::peers::Note;
 use crate::{Result, Service};
 
 /// When a tenant is erased, this many of its homes of the last day get a tombstone of their own. That stops the
 /// records which its own cannot tell from new ones: those without a time, and those of runs still under way.
 const RECENT_HOMES: usize = 20_000;
+
+/// The control store's tables from which an erased name could be read. The ledger's chunks need their keys, its tags
+/// are keyed hashes, and the audit log has only aliases.
+const TABLES_WITH_NAMES: &[&str] = &["ledger_keys", "documents", "releases"];
 
 impl Service {
     /// With the subject's tombstones in it, which it also gives.
@@ -50,7 +52,8 @@ impl Service {
         } else {
             // As one step, since nothing goes that the next would not find again.
             let all = self.summaries_of(homes(tenant, sweep.holds.spare(subject.among())))?;
-            let plan = sweep.plan(all)?;
+            let mut plan = sweep.plan(all)?;
+            case.leads.append(&mut plan.leads);
             erasure.removed = sweep.step(plan)?.1;
         }
         self.note_held_homes(&sweep, &subject, erasure)?;
@@ -81,6 +84,7 @@ impl Service {
                 }
                 self.lay(tenant, &std::mem::take(&mut plan.tombstones), &[])?;
                 self.wait_for_intake(tenant)?;
+                case.leads.append(&mut plan.leads);
                 let (step, counts) = sweep.step(plan)?;
                 case.erasure.removed += counts;
                 case.step = Some(step);
@@ -92,7 +96,7 @@ impl Service {
             }
             sweep.pages(&subject.among(), |sweep, page| sweep.plan(page).and_then(|plan| follow(sweep, plan)))?;
         }
-        case.erasure.removed.alerts += self.forget_elsewhere(&sweep, is_whole_tenant)?;
+        sweep.erase_control_state(case, is_whole_tenant)?;
         self.note_held_homes(&sweep, &subject, &mut case.erasure)?;
         case.erasure.state = State::Hidden;
         self.save(tenant, case, true)?;
@@ -116,31 +120,6 @@ impl Service {
         self.wait_for_intake(sweep.tenant)
     }
 
-    /// In alerts, silences, stop requests, releases and review decisions. Gives how many of the first three changed.
-    fn forget_elsewhere(&self, sweep: &Sweep<'_>, everything: bool) -> Result<u64> {
-        let Sweep { tenant, tombstones, holds, .. } = sweep;
-        // A backup has what an earlier erasure of the tenant took, and a hold may have made that leave it.
-        let until = if everything { Some(Nanos::MAX) } else { tombstones.tenant_until() };
-        let forgotten = Forgotten {
-            all_until: until.filter(|_| holds.is_empty()),
-            run: &|id| tombstones.covers(Name::Home(id), Nanos::MIN),
-            task: &|task, time| {
-                tombstones.covers(Name::Task(task), time) || tombstones.covers(Name::Vacated(task), time)
-            },
-            person: &|name, time| tombstones.forgets_person(name, time, holds),
-        };
-        if everything || until.is_some() && self.count_homes(homes(*tenant, is_a_run()))?.is_nothing() {
-            // The counters of `/metrics` have its agents' and tools' names.
-            self.control.remove_document(*tenant, Kind::Retired, 1)?;
-        }
-        self.releases.forget(*tenant, forgotten.all_until, forgotten.run)?;
-        if forgotten.all_until.is_some() {
-            self.note(Note::ReleasesErased);
-        }
-        self.forget_in_reviews(*tenant, &forgotten)?;
-        self.forget_in_alerts(*tenant, &forgotten)
-    }
-
     fn note_held_homes(&self, sweep: &Sweep<'_>, subject: &Subject, erasure: &mut Erasure) -> Result<()> {
         let among = match (subject, sweep.holds.homes()) {
             (Subject::Any | Subject::Restored { .. }, Some(held)) => {
@@ -150,7 +129,8 @@ impl Service {
             _ => subject.among(),
         };
         let (held, holds) = self.held_among(sweep.tenant, &sweep.holds, &among)?;
-        erasure.held = Counts { evidence_entries: erasure.held.evidence_entries, ..held };
+        let Counts { evidence_entries, audit_entries, .. } = erasure.held;
+        erasure.held = Counts { evidence_entries, audit_entries, ..held };
         erasure.note_holds(holds);
         Ok(())
     }
@@ -204,7 +184,7 @@ impl Service {
                 let removed = &mut case.erasure.removed;
                 (removed.evidence_entries, removed.evidence_resealed) = (evidence.entries, evidence.resealed);
             }
-            case.subject = None;
+            (case.subject, case.leads) = (None, Vec::new());
             self.save(tenant, &case, true)?;
         }
         Ok(())
@@ -220,7 +200,7 @@ impl Service {
         if cases.is_empty() {
             return Ok(());
         }
-        self.scrub_control()?;
+        self.control.database().scrub_only(TABLES_WITH_NAMES)?;
         for (tenant, mut case) in cases {
             let erasure = &mut case.erasure;
             (erasure.state, erasure.completed) = (State::Complete, Some(At(self.now())));

@@ -264,7 +264,8 @@ impl Service {
                 }
             };
             let (is_suspect, go_on) = (&|_: &Sealed| true, &|| self.lifecycle.go_on().is_ok());
-            let removal = Removal { cause: "retention", sealed_before: before, is_suspect, go_on, dry_run, now };
+            let removal =
+                Removal { cause: "retention", leads: None, sealed_before: before, is_suspect, go_on, dry_run, now };
             let removed = self.ledger.remove(tenant, &removal, &mut judge)?.entries;
             outcome.removed.evidence_entries = removed;
         }
@@ -282,7 +283,7 @@ impl Service {
         let is_due = |schedule: &Schedule| schedule.owes_scrub && now >= schedule.next_scrub;
         if is_due(&self.lifecycle.schedule.lock()) {
             self.lifecycle.schedule.lock().next_scrub = now + DAY;
-            self.scrub_control()?;
+            self.control.database().scrub(&["ledger_chunks", "ledger_keys", "documents", "audit"])?;
             self.lifecycle.schedule.lock().owes_scrub = false;
             for &tenant in tenants {
                 let progress = self.progress(tenant)?;

@@ -267,3 +267,24 @@ fn a_senders_clock_that_is_ahead_does_not_save_a_person() {
     assert!(!world.has_run(&trace("hers")) && world.has_run("bens"));
     assert_eq!(world.on_disk(&[&ana]), [""; 0]);
 }
+
+#[test]
+fn an_approval_without_a_time_stays_nameless_whenever_it_is_resent() {
+    let world = World::new();
+    let approval = |run: &str| {
+        let own = json!({"run_id": run, "action_id": run, "time": null, "approval": "granted", "approver": "ana"});
+        step("approval", 0.0, own)
+    };
+    let approvers = |action| each(&world.action(action)["events"], "approver");
+    world.send(&[approval("before")]);
+    let ana = approvers("before")[0].as_str().unwrap().to_owned();
+    world.erase(json!({"person": "ana"}));
+    world.send(&[approval("in-flight")]);
+    world.after(10 * DAY);
+
+    world.send(&["before", "in-flight"].map(approval));
+    assert_eq!(["before", "in-flight"].map(approvers), [json!(["erased"]), json!(["erased"])]);
+    assert_eq!(world.on_disk(&[&ana]), [""; 0]);
+    world.send(&[approval("anew")]);
+    assert_eq!(approvers("anew"), json!([ana]));
+}

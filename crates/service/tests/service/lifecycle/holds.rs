@@ -146,3 +146,20 @@ fn a_tenants_alerts_and_releases_go_once_the_hold_that_kept_them_is_released() {
     assert_eq!(world.in_answers(&["old-agent", "new-agent"]), ["new-agent"]);
     assert_eq!(world.erasure(2).removed.alerts, 1);
 }
+
+#[test]
+fn a_late_record_does_not_take_a_run_out_of_a_held_period() {
+    let world = World::new();
+    world.refund("earlier", "ana", "lee");
+    world.wait(DAY);
+    // It began before the period, and was received in it.
+    world.refund("imported", "ana", "lee");
+    world.hold(json!({"from": "1h", "to": at(9e4)}));
+    let world = world.restart();
+    world.wait(DAY);
+    world.send(&[json!({"event_name": "agent.outcome", "task_id": "imported-task", "outcome": "accepted"})]);
+    world.refund("later", "ana", "lee");
+    world.after(500 * DAY);
+    assert_eq!(["earlier", "imported", "later"].map(|run| world.has_run(&trace(run))), [false, true, false]);
+    assert_has(&world.run(&trace("imported")), json!({"outcome": "accepted", "expired_spans": 0}));
+}

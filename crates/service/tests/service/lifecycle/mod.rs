@@ -5,12 +5,16 @@ mod bystanders;
 mod content;
 mod erasure;
 mod holds;
+mod ledger;
 mod nodes;
 mod retention;
+mod staff;
 
 use std::fs;
 use std::path::Path;
 
+use chacha20poly1305::aead::Aead;
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use runfacts_evidence::audit::{Audit, Audited};
 use runfacts_evidence::rotation::Keyring;
@@ -18,6 +22,7 @@ use runfacts_model::Nanos;
 use runfacts_service::lifecycle::Erasure;
 use runfacts_service::read::Params;
 use runfacts_service::{Caller, Error, Service};
+use runfacts_store::control::ledger::Ciphertext;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -118,7 +123,25 @@ impl World {
     }
 
     fn on_disk<'t>(&self, texts: &[&'t str]) -> Vec<&'t str> {
-        among(&[decoded(self.folder.path()), with_frames(self.backend.stored())].concat(), texts)
+        among(&[decoded(self.folder.path()), with_frames(self.backend.stored()), self.ledger()].concat(), texts)
+    }
+
+    /// Every tenant's chunks as they are stored, in order.
+    fn chunks(&self) -> Vec<Ciphertext> {
+        let control = self.control();
+        let of_tenant = |(tenant, _)| {
+            Vec::from_iter(
+                (0..).map_while(|number| control.log_chunk(tenant, number).unwrap()).map(|chunk| chunk.bodies),
+            )
+        };
+        control.tenants().unwrap().into_iter().flat_map(of_tenant).collect()
+    }
+
+    fn ledger(&self) -> Vec<u8> {
+        let open = |Ciphertext { key, bytes }| {
+            with_frames(ChaCha20Poly1305::new(&key.into()).decrypt(&[0; 12].into(), &bytes[..]).unwrap())
+        };
+        self.chunks().into_iter().flat_map(open).collect()
     }
 
     /// Those of the texts that any door gives.

@@ -250,9 +250,24 @@ fn expired_evidence_leaves_the_free_pages_though_the_server_restarts_first() {
     world.refund("second", "ana", "lee");
     // The second goes within a day of the first, and so must wait for its scrub.
     world.after(23 * HOUR);
+    let key = hex::encode(world.chunks()[0].key);
     world.after(2 * HOUR);
-    assert_eq!(world.on_disk(&["first-payment", "second-payment"]), ["second-payment"]);
+    assert_eq!(world.on_disk(&["first-payment", &key]), [&key]);
     let world = world.crash();
     world.tend();
-    assert_eq!(world.on_disk(&["second-payment"]), [""; 0]);
+    assert_eq!(world.on_disk(&["second-payment", &key]), [""; 0]);
+}
+
+#[test]
+fn a_late_report_of_an_expired_call_is_not_counted_though_it_ends_after_the_run() {
+    let world = World::new();
+    let call = |id, seconds| {
+        span("one", id, 1, seconds, json!({"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 100}))
+    };
+    world.send_spans(&[agent("one", 0.0, json!({})), call(2, 5.0)]);
+    world.after(31 * DAY);
+    world.send_spans(&[call(3, 5.1)]);
+    assert_has(&world.run(&trace("one")), json!({"model_calls": 1, "input_tokens": 100}));
+    world.send_spans(&[call(4, 7.0)]);
+    assert_has(&world.run(&trace("one")), json!({"model_calls": 2, "input_tokens": 200}));
 }

@@ -152,6 +152,7 @@ CREATE TABLE IF NOT EXISTS summaries (
     receipts__reported_by Array(LowCardinality(String)),
     receipts__candidates Array(Int64),
     stored__received_s Int64,
+    stored__first_received_s Int64,
     stored__spans_received_s Nullable(Int64),
     stored__spans Int64,
     stored__events Int64,

@@ -19,6 +19,13 @@ CREATE TABLE ledger_chunks (
 -- The search for a period reads this alone, and not the large rows.
 CREATE INDEX ledger_chunk_times ON ledger_chunks (tenant, number, earliest, latest);
 
+CREATE TABLE ledger_keys (
+    tenant INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    key BLOB NOT NULL,
+    PRIMARY KEY (tenant, number)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE ledger_nodes (
     tenant INTEGER NOT NULL,
     level INTEGER NOT NULL,
