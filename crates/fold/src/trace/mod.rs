@@ -10,6 +10,7 @@ mod tools;
 mod tree;
 
 pub use calls::{Call, ModelCalls};
+pub use distinct::Distinct;
 pub use ending::Ending;
 pub use facts::Facts;
 use foldhash::{HashMap, HashSet};
@@ -20,7 +21,6 @@ pub use searches::Search;
 pub use states::States;
 pub use tree::Tree;
 
-use self::distinct::Distinct;
 use crate::action::steps::{self, Step};
 use crate::links::Links;
 use crate::sampling::{Closed, Frozen, Sampled};

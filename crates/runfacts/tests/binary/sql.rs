@@ -130,6 +130,19 @@ fn filters_and_conditions_narrow_without_losing_rows() {
 }
 
 #[test]
+fn an_event_is_listed_once_under_the_trace_that_claims_its_run_id() {
+    let server = with_traffic("");
+    let claim = json!({"event_name": "agent.run.admitted", "trace_id": run_id(2), "run_id": "r3"});
+    let unshared = json!({"event_name": "agent.run.admitted", "trace_id": run_id(1), "run_id": "r1"});
+    server.post("/api/v1/events", &json!([claim, unshared]));
+    eventually(|| server.get("/api/v1/stats")["groups"][0]["runs"] == 2);
+    assert_eq!(
+        rows(&server, "select trace_id, count(*) from events group by 1 order by 2, 1"),
+        json!([[run_id(1), 1], [null, 1], [run_id(2), 8]])
+    );
+}
+
+#[test]
 fn nothing_is_written_and_no_file_is_read() {
     let server = with_traffic("");
     let (own, out) = (server.path("own.csv"), server.path("out.csv"));

@@ -4,12 +4,14 @@
 //! |---|---|
 //! | `config` | The limits that an operator sets |
 //! | `allowance` | A rate |
+//! | `slots` | SQL queries and exports at once |
 //! | `storage` | What each tenant has stored |
 //!
 //! Memory and threads are shared out whether or not any limit is set. Rates are counted on each node by itself.
 
 mod allowance;
 mod config;
+mod slots;
 mod storage;
 
 use std::sync::Arc;
@@ -22,6 +24,7 @@ use parking_lot::{Mutex, RwLock};
 use runfacts_model::limits::{BURST_SECONDS, CALLS_AT_ONCE};
 use runfacts_model::{Nanos, Tenant};
 use runfacts_store::control::Control;
+pub(crate) use slots::{Slot, Slots};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::access::tenant_in_config;

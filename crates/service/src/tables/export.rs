@@ -8,21 +8,21 @@ use serde_json::json;
 
 use super::catalogue::{TABLES, Table};
 use super::scan::Scope;
-use super::turns::Turn;
 use super::{Format, take_format, take_purpose};
 use crate::access::Permission;
 use crate::audit::Act;
+use crate::quotas::Slot;
 use crate::read::Params;
 use crate::{Caller, Error, Result, Service};
 
-/// An export that is allowed, and has its turn.
+/// An export that is allowed, and has its slot.
 pub struct Export<'a> {
     pub format: Format,
     service: &'a Service,
     table: &'static Table,
     scope: Scope,
     limit: usize,
-    _turn: Turn<'a>,
+    _slot: Slot<'a>,
 }
 
 impl Service {
@@ -42,10 +42,10 @@ impl Service {
         // A filter's value may be a person's id, so only its name is audited.
         let filters = Vec::from_iter(params.0.iter().map(|(name, _)| name.clone()));
         let scope = self.scope(caller, items, &purpose, params)?;
-        let turn = self.tables.exports.take(tenant)?;
+        let slot = self.tables.exports.take(tenant)?;
         let details = json!({"table": table.name, "purpose": purpose, "format": format.name(), "filters": filters});
         self.audit(caller, Act::Export, details)?;
-        Ok(Export { format, service: self, table, scope, limit, _turn: turn })
+        Ok(Export { format, service: self, table, scope, limit, _slot: slot })
     }
 
     /// What the filters of `items` choose, of what the tenant allows for the purpose.

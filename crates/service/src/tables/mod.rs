@@ -3,40 +3,40 @@
 //! | Module | Job |
 //! |---|---|
 //! | `catalogue` | The tables and their columns |
-//! | `summaries`, `records` | Stored columns, or folded records, to those columns |
-//! | `scan` | One table's rows, a batch at a time |
+//! | `summaries`, `records` | Stored columns, or records, to those columns |
+//! | `scan`, `record_scan` | One table's rows, a batch at a time |
 //! | `sql`, `export` | The operations |
 
 mod catalogue;
 mod examples;
 mod export;
+mod record_scan;
 mod records;
 mod scan;
 mod sql;
 mod summaries;
-mod turns;
 
 pub use export::Export;
 pub use runfacts_sql::engine::answer as run_engine;
 pub use runfacts_sql::output::Format;
 pub use sql::{Answer, Config, ENGINE_COMMAND, Schema};
 
-use self::turns::Turns;
 use crate::Result;
+use crate::quotas::Slots;
 use crate::read::Params;
 
 pub(crate) struct Tables {
     config: Config,
-    queries: Turns,
-    exports: Turns,
+    queries: Slots,
+    exports: Slots,
 }
 
 impl Tables {
     pub fn new(config: Config) -> Self {
         Self {
             config,
-            queries: Turns::new("SQL queries", config.timeout()),
-            exports: Turns::new("exports", Default::default()),
+            queries: Slots::new("SQL queries", config.timeout()),
+            exports: Slots::new("exports", Default::default()),
         }
     }
 }

@@ -26,6 +26,8 @@ pub enum Of {
 /// The position of `trace_id` in both tables.
 pub const TRACE_ID: usize = 0;
 
+const COUNTED: &str = "counted";
+
 pub struct Column {
     name: String,
     pub about: &'static str,
@@ -40,7 +42,7 @@ enum Read {
 type Head = (&'static str, &'static str, fn(&[Row<'_>]) -> ArrayRef);
 
 const TRACE: Head = ("trace_id", "Its trace, which is its run's `id`", |rows| {
-    hex_digits(rows.iter().map(|row| row.trace.map(|id| id.0)))
+    hex_digits(rows.iter().map(|row| row.trace().map(|id| id.0)))
 });
 const RECEIVED: Head =
     ("received", "When the server received it", |rows| times(rows, |row| Some(row.record.head.received)));
@@ -57,7 +59,7 @@ const OF_SPANS: &[Head] = &[
         numbers(rows, |row| Some(Millis::from_nanos(row.record.duration()).to_f64()))
     }),
     ("error", "Whether it ended in error", |rows| flags(rows, |row| Some(row.record.head.is(Flags::ERROR)))),
-    ("counted", "For a model or tool span, whether it is the one that counts for its call", |rows| {
+    (COUNTED, "For a model or tool span, whether it is the one that counts for its call", |rows| {
         flags(rows, |row| row.counted)
     }),
     ("model", "The model that answered or, failing that, the one asked for", |rows| {
@@ -99,6 +101,11 @@ pub fn columns(of: Of) -> Vec<Column> {
 }
 
 impl Column {
+    /// The one column for which a trace's calls must be worked out.
+    pub fn is_counted(&self) -> bool {
+        self.name == COUNTED
+    }
+
     pub fn field(&self) -> datatypes::Field {
         let data_type = match self.read {
             Read::Head(read) => read(&[]).data_type().clone(),

@@ -3,21 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
 use arrow::error::ArrowError;
 use rayon::prelude::*;
 use runfacts_model::query::{Condition, Items, Selection};
-use runfacts_model::record::FieldSet;
 use runfacts_model::{Nanos, Tenant, TraceId};
 use runfacts_sql::Hint;
 use runfacts_sql::host::Scan;
 use runfacts_store::telemetry::{Columns, Part};
 
 use super::catalogue::{Source, Table};
-use super::records::{self, Of};
-use super::summaries;
+use super::record_scan::{RecordScan, Selected};
+use super::{records, summaries};
 use crate::{Error, Result, Service};
 
 /// Enough to share the cost of reading a page of each column, few enough to stay in the processor's cache.
@@ -117,7 +116,6 @@ impl Service {
         Ok(Box::new(self.telemetry.scan(selection, &paths)?.into_iter().map(job)))
     }
 
-    /// The homes are folded, so that a resend counts once and a span says whether it is counted.
     fn record_jobs<'a>(
         &'a self,
         homes: &Selection,
@@ -125,53 +123,30 @@ impl Service {
     ) -> Result<Box<dyn Iterator<Item = Job<'a>> + 'a>> {
         let scan = Arc::new(scan);
         let jobs = move |part: Part<'a>| -> Vec<Job<'a>> {
-            let job = |ids: &[TraceId]| -> Job<'a> {
-                let (scan, ids) = (scan.clone(), ids.to_vec());
-                Box::new(move || scan.read(self, &ids))
+            let job = |homes: &[Selected]| -> Job<'a> {
+                let (scan, homes) = (scan.clone(), homes.to_vec());
+                Box::new(move || scan.read(self, &homes))
             };
-            match ids_in(part) {
-                Ok(ids) => ids.chunks(HOMES_AT_ONCE).map(job).collect(),
+            match homes_in(part) {
+                Ok(homes) => homes.chunks(HOMES_AT_ONCE).map(job).collect(),
                 Err(error) => vec![Box::new(|| Err(error))],
             }
         };
-        Ok(Box::new(self.telemetry.scan(homes, &["id"])?.into_iter().flat_map(jobs)))
+        Ok(Box::new(self.telemetry.scan(homes, &["id", "run.start"])?.into_iter().flat_map(jobs)))
     }
 }
 
-struct RecordScan {
-    tenant: Tenant,
-    time: Range<Nanos>,
-    of: Of,
-    columns: Vec<&'static records::Column>,
-    schema: SchemaRef,
+fn homes_in(part: Part<'_>) -> Result<Vec<Selected>> {
+    let [Some(ids), starts] = &part()?.arrays[..] else { return Ok(Vec::new()) };
+    let ids = cast(ids, &DataType::Binary)?;
+    let selected = |(at, id): (usize, Option<&[u8]>)| {
+        let is_run = starts.as_ref().is_some_and(|starts| starts.is_valid(at));
+        Some(Selected { id: TraceId::from_bytes(id?)?, is_run })
+    };
+    Ok(ids.as_binary::<i32>().iter().enumerate().filter_map(selected).collect())
 }
 
-impl RecordScan {
-    fn read(&self, service: &Service, ids: &[TraceId]) -> Result<RecordBatch> {
-        service.fold(self.tenant, ids, &[], |folded| {
-            let mut rows = Vec::new();
-            ids.iter().for_each(|id| match self.of {
-                Of::Spans => folded.span_rows(*id, &mut rows),
-                Of::Events => folded.event_rows(*id, &mut rows),
-            });
-            rows.retain(|row| row.in_run || self.time.contains(&row.record.head.start));
-            let present = rows.iter().fold(FieldSet::EMPTY, |all, row| all | row.record.fields());
-            batch(
-                self.schema.clone(),
-                self.columns.iter().map(|column| column.read(&rows, present)).collect(),
-                rows.len(),
-            )
-        })?
-    }
-}
-
-fn ids_in(part: Part<'_>) -> Result<Vec<TraceId>> {
-    let Some(ids) = part()?.arrays.pop().flatten() else { return Ok(Vec::new()) };
-    let ids = cast(&ids, &DataType::Binary)?;
-    Ok(ids.as_binary::<i32>().iter().filter_map(|id| TraceId::from_bytes(id?)).collect())
-}
-
-fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+pub(super) fn batch(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new_with_options(schema, arrays, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
 }
 

@@ -94,7 +94,7 @@ impl Service {
         let purpose = take_purpose(&mut params)?;
         let purpose = purpose.as_deref().unwrap_or(OPERATIONS);
         let scope = self.scope(caller, Items::RUNS, purpose, params)?;
-        let _turn = self.tables.queries.take(tenant)?;
+        let _slot = self.tables.queries.take(tenant)?;
         // A query that makes a file, or serves another purpose, is an export by another name.
         if format != Format::Json || !purpose.eq_ignore_ascii_case(OPERATIONS) {
             let details = serde_json::json!({"table": "sql", "purpose": purpose, "format": format.name()});

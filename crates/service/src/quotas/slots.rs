@@ -12,7 +12,7 @@ use crate::{Error, Result};
 const WAITING: usize = 16;
 const WAITING_OF_TENANT: usize = 12;
 
-pub struct Turns {
+pub struct Slots {
     what: &'static str,
     patience: Duration,
     state: Mutex<State>,
@@ -25,14 +25,14 @@ struct State {
     waiting: Vec<Tenant>,
 }
 
-pub struct Turn<'a>(&'a Turns, Tenant);
+pub struct Slot<'a>(&'a Slots, Tenant);
 
-impl Turns {
+impl Slots {
     pub fn new(what: &'static str, patience: Duration) -> Self {
         Self { what, patience, state: Mutex::default(), freed: Condvar::new() }
     }
 
-    pub fn take(&self, tenant: Tenant) -> Result<Turn<'_>> {
+    pub fn take(&self, tenant: Tenant) -> Result<Slot<'_>> {
         let is_full = |all: &[Tenant], most: usize, most_of_one: usize| {
             all.len() >= most || all.iter().filter(|other| **other == tenant).count() >= most_of_one
         };
@@ -50,11 +50,11 @@ impl Turns {
             )));
         }
         state.running.push(tenant);
-        Ok(Turn(self, tenant))
+        Ok(Slot(self, tenant))
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         remove_one(&mut self.0.state.lock().running, self.1);
         self.0.freed.notify_all();
@@ -71,11 +71,11 @@ mod tests {
 
     #[test]
     fn a_busy_tenant_leaves_room_for_another() {
-        let turns = Turns::new("reads", Duration::ZERO);
-        let mut held: Vec<_> = (0..HEAVY_READS_OF_TENANT).map(|_| turns.take(Tenant(1)).unwrap()).collect();
-        assert!(matches!(turns.take(Tenant(1)), Err(Error::Unavailable(_))));
-        assert!(turns.take(Tenant(2)).is_ok());
+        let slots = Slots::new("reads", Duration::ZERO);
+        let mut held: Vec<_> = (0..HEAVY_READS_OF_TENANT).map(|_| slots.take(Tenant(1)).unwrap()).collect();
+        assert!(matches!(slots.take(Tenant(1)), Err(Error::Unavailable(_))));
+        assert!(slots.take(Tenant(2)).is_ok());
         held.pop();
-        assert!(turns.take(Tenant(1)).is_ok());
+        assert!(slots.take(Tenant(1)).is_ok());
     }
 }
