@@ -36,15 +36,15 @@ impl Service {
         let tenant = caller.may(Permission::Read)?;
         // Before the scans, so that runs which are removed meanwhile cannot count twice.
         let mut retired = self.retired(tenant)?;
-        let scan = |instruments: &Instruments| self.label_sets(instruments, Selection::all(tenant, instruments.items));
+        let scan =
+            |instruments: &Instruments| self.label_groups(instruments, Selection::all(tenant, instruments.items));
         let scanned = instruments::ALL.iter().map(scan).collect::<Result<Vec<_>>>()?;
         let health = self.health(caller)?;
 
         let mut all = self.health.scrapes.0.lock();
         let (told, mut families) = (all.entry(tenant).or_default(), Vec::new());
-        for (instruments, mut sets) in instruments::ALL.iter().zip(scanned) {
-            sets.extend(retired.take(instruments));
-            let sets = told.admitted.capped(instruments, sets);
+        for (instruments, groups) in instruments::ALL.iter().zip(scanned) {
+            let sets = told.admitted.capped(instruments, groups, retired.take(instruments));
             families.extend((0..instruments.figures.len()).map(|at| family(instruments, at, &sets)));
         }
         families.iter_mut().filter(|family| family.shape != Shape::Gauge).for_each(|family| told.never_lower(family));

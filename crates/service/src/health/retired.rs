@@ -41,13 +41,13 @@ impl Service {
         conditions.push(Condition::Within(Items::HOMES.time, homes.time.clone()));
         for instruments in instruments::ALL {
             let selection = Selection { conditions: conditions.clone(), ..Selection::all(tenant, instruments.items) };
-            let mut sets = self.label_sets(instruments, selection)?;
-            has_grown |= !sets.is_empty();
+            let groups = self.label_groups(instruments, selection)?;
+            has_grown |= !groups.is_empty();
+            let mut sets = admitted.capped(instruments, groups, retired.take(instruments));
             for (name, ..) in instruments.figures.iter().filter(|(_, figure, _)| figure.shape() == Shape::Gauge) {
                 sets.iter_mut().for_each(|set| _ = set.values.remove(*name));
             }
-            sets.extend(retired.take(instruments));
-            retired.0.insert(instruments.items.prefix.into(), admitted.capped(instruments, sets));
+            retired.0.insert(instruments.items.prefix.into(), sets);
         }
         // In this order a scrape between the two finds too little, which it makes up for, and never too much.
         self.telemetry.hide(homes)?;

@@ -1,6 +1,8 @@
 //! The values of one set of labels, and the cap on how many sets have series of their own.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 use runfacts_model::Text;
@@ -24,6 +26,12 @@ pub struct LabelSet {
 }
 
 impl LabelSet {
+    fn new(instruments: &Instruments, key: Key, group: &Group) -> Self {
+        let figures = instruments.figures.iter().zip(&group.measured);
+        let values = figures.map(|((name, figure, _), measured)| (Text::new_static(name), series(*figure, measured)));
+        Self { key, items: group.items, values: values.collect() }
+    }
+
     fn merge(&mut self, other: Self) {
         self.items += other.items;
         for (metric, series) in other.values {
@@ -51,11 +59,24 @@ impl Admitted {
         if admitted.contains(&key) { key } else { vec![Some(Text::new_static(OVERFLOW)); key.len()] }
     }
 
-    pub fn capped(&mut self, instruments: &Instruments, sets: Vec<LabelSet>) -> Vec<LabelSet> {
+    /// The busiest get the places. There may be a group for every run, so only those that remain become sets.
+    pub fn capped(&mut self, instruments: &Instruments, groups: Vec<Group>, mut sets: Vec<LabelSet>) -> Vec<LabelSet> {
         let labels: Vec<&str> = instruments.labels.iter().map(|(_, column)| *column).collect();
-        let mut sets = merged(sets);
-        sets.sort_by_key(|set| std::cmp::Reverse(set.items));
+        let mut items: HashMap<&Key, u64> = groups.iter().map(|group| (&group.key, group.items)).collect();
+        sets.iter().for_each(|set| *items.entry(&set.key).or_default() += set.items);
+        let mut busiest = Vec::from_iter(items.into_iter().map(|(key, items)| (Reverse(items), key)));
+        busiest.sort_unstable();
+        busiest.into_iter().take(LABEL_SETS).for_each(|(_, key)| _ = self.admit(&labels, key.clone()));
+
+        let mut admitted: HashMap<Key, Group> = HashMap::default();
+        for mut group in groups {
+            match admitted.entry(self.admit(&labels, std::mem::take(&mut group.key))) {
+                Entry::Occupied(mut known) => known.get_mut().merge(group),
+                Entry::Vacant(place) => _ = place.insert(group),
+            }
+        }
         sets.iter_mut().for_each(|set| set.key = self.admit(&labels, std::mem::take(&mut set.key)));
+        sets.extend(admitted.into_iter().map(|(key, group)| LabelSet::new(instruments, key, &group)));
         merged(sets)
     }
 }
@@ -75,19 +96,12 @@ fn merged(mut sets: Vec<LabelSet>) -> Vec<LabelSet> {
 
 impl Service {
     /// `selection` is of the instruments' items.
-    pub(super) fn label_sets(&self, instruments: &Instruments, selection: Selection) -> Result<Vec<LabelSet>> {
-        let groups = self.telemetry.totals(&Totals {
+    pub(super) fn label_groups(&self, instruments: &Instruments, selection: Selection) -> Result<Vec<Group>> {
+        Ok(self.telemetry.totals(&Totals {
             selection,
             group_by: instruments.labels.iter().map(|(_, column)| (*column).into()).collect(),
             measures: instruments.figures.iter().map(|(_, figure, _)| measure(*figure)).collect(),
-        })?;
-        let set = |Group { key, items, measured }: Group| {
-            let figures = instruments.figures.iter().zip(&measured);
-            let values =
-                figures.map(|((name, figure, _), measured)| (Text::new_static(name), series(*figure, measured)));
-            LabelSet { key, items, values: values.collect() }
-        };
-        Ok(groups.into_iter().map(set).collect())
+        })?)
     }
 }
 
