@@ -88,11 +88,6 @@ impl<'a> Scope<'a> {
 }
 
 impl Service {
-    pub(crate) fn total(&self, selection: Selection, measures: Vec<Measure>) -> Result<Group> {
-        let totals = Totals { selection, group_by: Vec::new(), measures };
-        Ok(self.telemetry.totals(&totals)?.pop().unwrap_or_else(|| Group::empty(Vec::new(), &totals.measures)))
-    }
-
     pub(super) fn newest(&self, selection: Selection, limit: usize) -> Result<Vec<Arc<Summary>>> {
         let found = self.telemetry.list(&List { selection, after: None, limit })?;
         Ok(found.into_iter().map(|(_, summary)| summary).collect())

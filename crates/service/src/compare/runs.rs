@@ -52,11 +52,11 @@ impl Service {
         }
         let mut steps_left_out = 0;
         let mut read = |side: &str, name: &str| -> Result<(RunRow, Vec<Step>)> {
-            let row = self.run(caller, name, |run| run.row).map_err(|error| match error {
+            let found = self.with_run_row(tenant, name, |row, folded| (folded.course(row.id), row));
+            let (mut steps, row) = found.map_err(|error| match error {
                 Error::NotFound(why) => Error::NotFound(format!("the {side}: {why}")),
                 other => other,
             })?;
-            let mut steps = self.fold(tenant, &[row.id], &[], |folded| folded.course(row.id))?;
             steps_left_out += steps.len().saturating_sub(STEPS_COMPARED);
             steps.truncate(STEPS_COMPARED);
             Ok((row, steps))

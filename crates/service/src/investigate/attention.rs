@@ -1,6 +1,6 @@
 //! What needs a person now. Each concern is a filter of the API, so the text that counts its items also lists them.
 
-use runfacts_model::query::{Items, List, Measure, Totals};
+use runfacts_model::query::{Items, List, Measure};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -79,8 +79,7 @@ impl Service {
             let condition = |of: &Declared| self.conditions(selection.tenant, items, Params::written(of.filter));
             let conditions = alike.iter().map(|of| condition(of).map(filters::all)).collect::<Result<Vec<_>>>()?;
             let measures = conditions.iter().map(|condition| Measure::Count.only(condition.clone())).collect();
-            let totals = Totals { selection: selection.clone(), group_by: Vec::new(), measures };
-            let counted = read::capped(self.telemetry.totals(&totals)?, &totals).remove(0).measured;
+            let counted = self.total(selection.clone(), measures)?.measured;
 
             for ((declared, condition), count) in alike.iter().zip(conditions).zip(counted) {
                 let mut concern = declared.concern(count.sum() as u64, &params);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use runfacts_fold::detail::{EventDetail, RetrievalDetail};
-use runfacts_model::query::{Items, Totals};
+use runfacts_model::query::Items;
 use runfacts_model::run::{Evaluation, Run};
 use runfacts_model::units::{Millis, Time, Usd};
 use runfacts_model::vocabulary::{Finding, Gap, Incident, Status};
@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Figures;
 use super::lacks::{self, Lack};
 use crate::access::Permission;
-use crate::read::{self, ActionRow, Params, RunDetail, RunRow, filters};
+use crate::read::{ActionRow, Params, RunDetail, RunRow, filters};
 use crate::{Caller, Error, Result, Service};
 
 /// The first and the last half of so many runs are read.
@@ -133,7 +133,7 @@ impl Service {
         let tenant = caller.may(Permission::Read)?;
         let runs_of = |id: &str| self.task(caller, id, |task| (task.attempts, task.child_runs));
         let (task, children) = match runs_of(id) {
-            Err(Error::NotFound(_)) => match self.run(caller, id, |run| run.row.run.task_id) {
+            Err(Error::NotFound(_)) => match self.with_run_row(tenant, id, |row, _| row.run.task_id) {
                 Ok(Some(task)) => runs_of(&task)?,
                 Ok(None) | Err(Error::NotFound(_)) => return Err(Error::NotFound("no task or run has this id".into())),
                 Err(other) => return Err(other),
@@ -204,8 +204,7 @@ impl Service {
             }
         }
         let (list, selection) = (params.path("runs"), self.selection(caller, Items::RUNS, params)?);
-        let totals = Totals { selection, group_by: Vec::new(), measures: Figures::measures() };
-        Ok(Cohort { list, figures: Figures::of(&read::capped(self.telemetry.totals(&totals)?, &totals)[0]) })
+        Ok(Cohort { list, figures: Figures::of(&self.total(selection, Figures::measures())?) })
     }
 }
 

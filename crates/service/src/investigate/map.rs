@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use runfacts_model::limits::PAGE;
-use runfacts_model::query::{Items, Totals};
+use runfacts_model::query::Items;
 use runfacts_model::units::Time;
 use runfacts_model::vocabulary::Status;
 use runfacts_model::{Text, TraceId};
@@ -95,8 +95,7 @@ impl Service {
         let limit = params.take_limit()?;
         let selection = self.selection(caller, Items::RUNS, params)?;
         let walked = self.walk(selection.clone(), limit.unwrap_or(PAGE), limit.is_none().then_some(TIME))?;
-        let all = self.telemetry.totals(&Totals { selection, group_by: Vec::new(), measures: Vec::new() })?;
-        Ok(draw(&walked, all.iter().map(|group| group.items).sum()))
+        Ok(draw(&walked, self.total(selection, Vec::new())?.items))
     }
 }
 

@@ -1,22 +1,20 @@
 //! Runs, success, cost per success and durations, period by period.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
-use runfacts_model::query::{Group, GroupBy, Items, Measure, Measured, Selection, Totals};
-use runfacts_model::time::{self, DAY, HOUR, MINUTE};
+use runfacts_model::query::{Group, GroupBy, Items, Measure, Measured, Totals};
+use runfacts_model::time::{DAY, HOUR, MINUTE};
 use runfacts_model::units::{Millis, Percentiles, Time, Usd};
 use runfacts_model::{Nanos, Text};
 use serde::Serialize;
 
-use crate::read::{self, Params};
-use crate::{Caller, Error, Result, Service};
+use crate::read::{Params, periods};
+use crate::{Caller, Result, Service};
 
 /// The first of these that gives no more than [`PERIODS_BY_DEFAULT`] is chosen.
 const LENGTHS: &[Nanos] =
     &[MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
 const PERIODS_BY_DEFAULT: i64 = 100;
-const PERIODS: i64 = 1_000;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Trend {
@@ -93,8 +91,7 @@ impl Figures {
 impl Service {
     /// Takes `every` and the filters of runs.
     pub fn trend(&self, caller: &Caller, mut params: Params) -> Result<Trend> {
-        let period = |text: &str| time::parse_duration(text).filter(|period| *period >= MINUTE);
-        let every = params.take("every", "a period of a minute or more, such as 5m, 1h or 1d", period)?;
+        let every = periods::take_length(&mut params)?;
         let selection = self.selection(caller, Items::RUNS, params)?;
         let Some((first, last)) = self.first_and_last(&selection)? else {
             let every_ms = Millis::from_nanos(every.unwrap_or(HOUR));
@@ -105,15 +102,9 @@ impl Service {
             (Nanos::MIN, _) => (first, last),
             (from, to) => (from, last.max(self.now().min(to - 1))),
         };
-        let numbers = |length: Nanos| start.div_euclid(length)..=end.div_euclid(length);
-        let fits = |numbers: RangeInclusive<i64>, most| numbers.end() - numbers.start() < most;
-        let fitting = || LENGTHS.iter().copied().find(|length| fits(numbers(*length), PERIODS_BY_DEFAULT));
-        let every = every.or_else(fitting).unwrap_or(LENGTHS[LENGTHS.len() - 1]);
-        if !fits(numbers(every), PERIODS) {
-            return Err(Error::BadRequest(format!(
-                "a series has at most {PERIODS} periods. Give a longer `every`, or narrow `from` and `to`"
-            )));
-        }
+        let fits = |length: &Nanos| periods::count((start, end), *length) <= PERIODS_BY_DEFAULT;
+        let every = every.or_else(|| LENGTHS.iter().copied().find(fits)).unwrap_or(LENGTHS[LENGTHS.len() - 1]);
+        periods::check((start, end), every)?;
 
         let totals = Totals { selection, group_by: vec![GroupBy::Time(every)], measures: Figures::measures() };
         let (mut overall, mut figures) = (Group::empty(Vec::new(), &totals.measures), BTreeMap::new());
@@ -130,16 +121,7 @@ impl Service {
             first: Some(Time(first)),
             last: Some(Time(last)),
             overall: Figures::of(&overall),
-            periods: numbers(every).map(period).collect(),
+            periods: (start.div_euclid(every)..=end.div_euclid(every)).map(period).collect(),
         })
-    }
-
-    fn first_and_last(&self, selection: &Selection) -> Result<Option<(Nanos, Nanos)>> {
-        let measures = vec![Measure::Extremes(selection.items.time)];
-        let totals = Totals { selection: selection.clone(), group_by: Vec::new(), measures };
-        match read::capped(self.telemetry.totals(&totals)?, &totals)[0].measured[0] {
-            Measured::Extremes(ends) => Ok(ends),
-            _ => Ok(None),
-        }
     }
 }

@@ -16,8 +16,7 @@ mod rows;
 pub mod schema;
 
 use runfacts_model::Nanos;
-use runfacts_model::query::{Items, Measure, Measured, Selection};
-use runfacts_model::time::{self, MINUTE};
+use runfacts_model::query::{Items, Selection};
 use serde::Serialize;
 
 use self::keys::Key;
@@ -28,13 +27,10 @@ pub use self::question::{Definition, Description, Unit};
 use self::rows::Asking;
 pub use self::rows::Breakdown;
 use crate::access::Permission;
-use crate::read::Params;
+use crate::read::{Params, periods};
 use crate::{Caller, Error, Result, Service};
 
 const DEFAULT_LIMIT: usize = 50;
-
-/// In one series. More would not be read, and each costs memory in every group.
-const PERIODS: i64 = 1_000;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Catalogue {
@@ -70,8 +66,7 @@ impl Service {
     pub fn answer(&self, caller: &Caller, name: &str, mut params: Params) -> Result<Answer> {
         let (tenant, question) = (caller.may(Permission::Read)?, named(name)?);
         let groupings = groupings(question, params.take_all("group_by"))?;
-        let period = |text: &str| time::parse_duration(text).filter(|period| *period >= MINUTE);
-        let every = params.take("every", "a period of a minute or more, such as 5m, 1h or 1d", period)?;
+        let every = periods::take_length(&mut params)?;
         let limit = params.take_limit()?.unwrap_or(DEFAULT_LIMIT);
 
         let mut selection = self.selection(caller, question.items, params.clone())?;
@@ -95,16 +90,8 @@ impl Service {
 
     /// A range that is open or wide is judged by what is in it.
     fn check_periods(&self, selection: &Selection, period: Nanos) -> Result<()> {
-        let fits = |first: Nanos, last: Nanos| last.div_euclid(period) - first.div_euclid(period) < PERIODS;
-        if fits(selection.time.start, selection.time.end) {
-            return Ok(());
-        }
-        match self.total(selection.clone(), vec![Measure::Extremes(selection.items.time)])?.measured[0] {
-            Measured::Extremes(Some((first, last))) if !fits(first, last) => Err(Error::BadRequest(format!(
-                "a series has at most {PERIODS} periods. Give a longer `every`, or narrow `from` and `to`"
-            ))),
-            _ => Ok(()),
-        }
+        periods::check((selection.time.start, selection.time.end), period)
+            .or_else(|_| self.first_and_last(selection)?.map_or(Ok(()), |ends| periods::check(ends, period)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! The groups of one grouping: scanned, compared, put in order and written out.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use runfacts_model::query::{Group, GroupBy, Selection, Totals};
@@ -55,10 +54,9 @@ impl Asking {
         let mut rows = self.scan(service, keys)?;
         self.compare(&mut rows);
 
-        let mut series: BTreeMap<Vec<Option<Text>>, Vec<Row>> = BTreeMap::new();
-        rows.into_iter().for_each(|row| series.entry(row.key.clone()).or_default().push(row));
-        let mut series: Vec<Vec<Row>> = series.into_values().collect();
-        series.sort_by_key(|rows| Reverse(rows.iter().map(|row| row.items).sum::<u64>()));
+        rows.sort_unstable_by(|a, b| (&a.key, a.period).cmp(&(&b.key, b.period)));
+        let mut series: Vec<&[Row]> = rows.chunk_by(|a, b| a.key == b.key).collect();
+        series.sort_by_cached_key(|rows| Reverse(rows.iter().map(|row| row.items).sum::<u64>()));
         if let (Some(figure), None) = (self.plan.question.ranked_by, self.every) {
             let at = self.plan.question.position(figure);
             let rank = |rows: &[Row]| rows[0].numbers[at].value.unwrap_or(f64::NEG_INFINITY);
@@ -66,11 +64,10 @@ impl Asking {
         }
 
         let (mut groups, mut left_out) = (Vec::new(), series.len());
-        for mut rows in series.into_iter().take(self.limit) {
+        for rows in series.into_iter().take(self.limit) {
             if groups.len() + rows.len() > POINTS {
                 break;
             }
-            rows.sort_by_key(|row| row.period);
             groups.extend(rows.iter().map(|row| self.write(keys, row)));
             left_out -= 1;
         }
@@ -91,7 +88,7 @@ impl Asking {
 
         let is_of_run = |at: &usize| keys.get(*at).is_none_or(|key| !key.is_of(self.selection.items));
         let shared: Vec<usize> = (0..totals.group_by.len()).filter(is_of_run).collect();
-        let mut all_runs = HashMap::default();
+        let mut all_runs = HashMap::<_, Group>::default();
         if !self.plan.run_measures.is_empty() && !groups.is_empty() {
             let group_by = shared.iter().map(|at| totals.group_by[*at]).collect();
             let totals =
@@ -100,16 +97,13 @@ impl Asking {
         }
 
         let (no_runs, now) = (Group::empty(Vec::new(), &self.plan.run_measures), service.now());
-        let row = |group: Group| {
-            let of_runs: Vec<_> = shared.iter().map(|at| group.key[*at].clone()).collect();
-            Row {
-                key: group.key[..keys.len()].to_vec(),
-                period: group.time(keys.len()),
-                first_seen: self.plan.first_seen(&group),
-                items: group.items,
-                numbers: self.plan.numbers(&group, all_runs.get(&of_runs).unwrap_or(&no_runs), now),
-                before: None,
-            }
+        let row = |mut group: Group| {
+            let runs_key = || Vec::from_iter(shared.iter().map(|at| group.key[*at].clone()));
+            let of_runs = if all_runs.is_empty() { None } else { all_runs.get(&runs_key()) };
+            let numbers = self.plan.numbers(&group, of_runs.unwrap_or(&no_runs), now);
+            let (period, first_seen) = (group.time(keys.len()), self.plan.first_seen(&group));
+            group.key.truncate(keys.len());
+            Row { key: group.key, period, first_seen, items: group.items, numbers, before: None }
         };
         Ok(groups.into_iter().map(row).collect())
     }
@@ -125,13 +119,14 @@ impl Asking {
         if changes.is_empty() {
             return;
         }
-        let stem = |row: &Row| row.key[..row.key.len().saturating_sub(usize::from(self.every.is_none()))].to_vec();
+        let stem = rows.first().map_or(0, |row| row.key.len().saturating_sub(usize::from(self.every.is_none())));
         // A run that names no version is of none, so it comes neither before nor after one.
         let is_unversioned = |row: &Row| self.every.is_none() && row.key.last().is_none_or(Option::is_none);
-        rows.sort_by_cached_key(|row| (stem(row), !is_unversioned(row), row.first_seen, row.key.clone()));
+        let age = |row: &Row| (!is_unversioned(row), row.first_seen);
+        rows.sort_unstable_by(|a, b| (&a.key[..stem], age(a), &a.key).cmp(&(&b.key[..stem], age(b), &b.key)));
         for at in 1..rows.len() {
             let [before, row] = &mut rows[at - 1..=at] else { continue };
-            if stem(before) != stem(row) || is_unversioned(before) {
+            if before.key[..stem] != row.key[..stem] || is_unversioned(before) {
                 continue;
             }
             row.before = Some((before.key.clone(), before.period));

@@ -5,6 +5,7 @@ pub mod describe;
 pub(crate) mod dimensions;
 pub(crate) mod filters;
 mod params;
+pub(crate) mod periods;
 mod runs;
 mod stats;
 mod tasks;

@@ -2,7 +2,7 @@
 
 use runfacts_model::Text;
 use runfacts_model::limits::{GROUPS, OVERFLOW};
-use runfacts_model::query::{Column, Group, Items, Measure, Measured, Totals};
+use runfacts_model::query::{Column, Group, Items, Measure, Measured, Selection, Totals};
 use runfacts_model::units::Percentiles;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
@@ -130,6 +130,12 @@ impl Service {
 
     pub fn tool_stats(&self, caller: &Caller, params: Params) -> Result<Groups> {
         self.stats(caller, Items::TOOLS, Some("tool"), OF_TOOLS, params)
+    }
+
+    /// The whole selection as one group.
+    pub(crate) fn total(&self, selection: Selection, measures: Vec<Measure>) -> Result<Group> {
+        let totals = Totals { selection, group_by: Vec::new(), measures };
+        Ok(self.telemetry.totals(&totals)?.pop().unwrap_or_else(|| Group::empty(Vec::new(), &totals.measures)))
     }
 
     /// `always_by` is grouped by before whatever `group_by` adds.
