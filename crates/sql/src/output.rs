@@ -19,6 +19,8 @@ type Result<T> = std::result::Result<T, ArrowError>;
 /// The time zone of every column of times.
 pub const UTC: &str = "+00:00";
 
+const QUOTE: char = '\'';
+
 /// A Parquet row group is held in memory until it is full.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
@@ -76,7 +78,8 @@ impl<W: Write + Send> Writer<W> {
             Format::JsonLines => Sink::JsonLines(arrow::json::LineDelimitedWriter::new(out)),
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(&mut out);
-                csv.write_record(names.iter().map(|name| format!("{}{name}", guard(name)))).map_err(csv_error)?;
+                let guarded = |name: &&str| if is_formula(name) { format!("{QUOTE}{name}") } else { name.to_string() };
+                csv.write_record(names.iter().map(guarded)).map_err(csv_error)?;
                 csv.flush()?;
                 drop(csv);
                 Sink::Csv(out)
@@ -178,8 +181,10 @@ fn csv_rows(batch: &RecordBatch) -> Result<Vec<u8>> {
             _ => Cells::Text(ArrayFormatter::try_new(array, &plain)?),
         });
     }
-    let (mut csv, mut text, mut bytes) = (csv::Writer::from_writer(Vec::new()), String::new(), Vec::new());
+    let (mut csv, mut record) = (csv::Writer::from_writer(Vec::new()), csv::ByteRecord::new());
+    let (mut text, mut bytes) = (String::new(), Vec::new());
     for row in 0..batch.num_rows() {
+        record.clear();
         for column in &mut cells {
             text.clear();
             bytes.clear();
@@ -189,20 +194,22 @@ fn csv_rows(batch: &RecordBatch) -> Result<Vec<u8>> {
                 Cells::Number(values) => values.value(row).write(&mut text)?,
                 Cells::Text(values) => {
                     values.value(row).write(&mut text)?;
-                    text.insert_str(0, guard(&text));
+                    if is_formula(&text) {
+                        text.insert(0, QUOTE);
+                    }
                 }
             }
-            csv.write_field(if bytes.is_empty() { text.as_bytes() } else { &bytes }).map_err(csv_error)?;
+            record.push_field(if bytes.is_empty() { text.as_bytes() } else { &bytes });
         }
-        csv.write_record(None::<&[u8]>).map_err(csv_error)?;
+        // The library writes a whole record much faster than its fields.
+        csv.write_byte_record(&record).map_err(csv_error)?;
     }
     csv.into_inner().map_err(|error| error.into_error().into())
 }
 
-/// What must go before a text, so that a spreadsheet does not take it for a formula.
-fn guard(text: &str) -> &'static str {
-    let is_formula = text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { "'" } else { "" }
+/// A spreadsheet would take these for formulas, so they get a [`QUOTE`] before them.
+fn is_formula(text: &str) -> bool {
+    text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
 fn csv_error(error: csv::Error) -> ArrowError {

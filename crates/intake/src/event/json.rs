@@ -97,17 +97,16 @@ fn trace_id(value: Json<'_>, builder: &BatchBuilder) -> Result<Option<TraceId>, 
 }
 
 fn take<'a>(name: &'a str, value: Json<'a>, rules: &'a Rules, draft: &mut Draft<'a>) {
-    let own = rules.get(format!("runfacts.{name}").as_bytes());
+    let own = rules.get(&[b"runfacts.", name.as_bytes()].concat());
     let Some(rule) = own.or_else(|| rules.get(name.as_bytes())) else {
         return draft.dropped_keys.count(name.as_bytes());
     };
-    let is_list = Field::named(name).is_some_and(|field| field.class() == Class::Labels);
     let value = match value.scalar() {
         // An id of many digits is text, and would lose some as a float.
         Some(Raw::Float(_)) => Any::from(value.source),
         Some(scalar) => Any::Scalar(scalar),
         None if value.is_null() => Any::Empty,
-        None if is_list => Any::from(value.source),
+        None if Field::named(name).is_some_and(|field| field.class() == Class::Labels) => Any::from(value.source),
         // No other field takes a structure, so this one is refused by name.
         None => Any::Map(&[]),
     };

@@ -4,7 +4,8 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use runfacts_service::tables;
+use clap::builder::PossibleValuesParser;
+use runfacts_service::tables::Format;
 use serde_json::{Value, json};
 
 use crate::client::{Server, segment};
@@ -54,8 +55,8 @@ pub struct Export {
 #[derive(clap::Args)]
 struct Output {
     /// [default: by the output's ending, else table]
-    #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
+    #[arg(long, value_parser = format_names(), ignore_case = true)]
+    format: Option<String>,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
@@ -64,36 +65,22 @@ struct Output {
     output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-    Jsonl,
-    Csv,
-    Parquet,
+/// The name that `--format` takes beside those of files.
+const TABLE: &str = "table";
+
+fn format_names() -> PossibleValuesParser {
+    PossibleValuesParser::new([TABLE].into_iter().chain(Format::ALL.map(Format::name)))
 }
 
 impl Output {
     /// `None` for a table.
-    fn format(&self) -> Result<Option<tables::Format>> {
-        let format = match (self.format, &self.output) {
-            _ if self.json => Some(tables::Format::Json),
-            (None | Some(Format::Table), None) => None,
-            (None | Some(Format::Table), Some(path)) => {
-                let named = path.extension().and_then(|ending| tables::Format::named(ending.to_str()?));
-                Some(
-                    named
-                        .filter(|_| self.format.is_none())
-                        .context("a file needs --format json, jsonl, csv or parquet")?,
-                )
-            }
-            (Some(Format::Json), _) => Some(tables::Format::Json),
-            (Some(Format::Jsonl), _) => Some(tables::Format::JsonLines),
-            (Some(Format::Csv), _) => Some(tables::Format::Csv),
-            (Some(Format::Parquet), _) => Some(tables::Format::Parquet),
-        };
+    fn format(&self) -> Result<Option<Format>> {
+        let ending = self.output.as_ref().and_then(|path| path.extension()?.to_str());
+        let format =
+            if self.json { Some(Format::Json) } else { self.format.as_deref().or(ending).and_then(Format::named) };
+        ensure!(format.is_some() || self.output.is_none(), "a file needs --format json, jsonl, csv or parquet");
         let is_shown = self.output.is_none() && std::io::stdout().is_terminal();
-        ensure!(!(is_shown && format == Some(tables::Format::Parquet)), "Parquet is not text; give --output FILE");
+        ensure!(!(is_shown && format == Some(Format::Parquet)), "Parquet is not text; give --output FILE");
         Ok(format)
     }
 
@@ -138,7 +125,7 @@ impl Sql {
                 let schema: Value = client.get("/sql/schema", &[])?;
                 return match format {
                     None => print(|page| show::rows::schema(page, &schema)),
-                    Some(tables::Format::Json) => self.output.write(format!("{schema:#}\n").as_bytes()),
+                    Some(Format::Json) => self.output.write(format!("{schema:#}\n").as_bytes()),
                     Some(_) => bail!("give a query"),
                 };
             }
