@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from server import Server
 
@@ -26,7 +26,7 @@ class Bench:
     seed: int
     scale: float
     worst: int
-    """How many of a survey's dearest operations are shown."""
+    """How many of the dearest are shown, where a case measures many things alike."""
     tables: dict[tuple[str, ...], list[Row]] = field(default_factory=dict)
 
     def scaled(self, count: int) -> int:
@@ -41,27 +41,37 @@ class Bench:
     def add(self, header: tuple[str, ...], *row: str | float) -> None:
         self.tables.setdefault(header, []).append(row)
 
-    def intake(
-        self, name: str, server: Server, records: int, send: Callable[[], object], check: Callable[[], object]
-    ) -> None:
+    def rate(self, name: str, records: int, server: Server, send: Callable[[Server], object]) -> None:
         """The rate is of acknowledgements. CPU time runs until the server has stopped, as this makes it do."""
-        cpu, began = server.cpu_seconds(), time.perf_counter()
-        send()
-        seconds = time.perf_counter() - began
-        check()
-        peak = server.megabytes()
-        self.add(RATES, name, records, records / (server.stop() - cpu), records / seconds, peak)
+        before = server.cpu_seconds()
+        _, ms, _ = cost(server, send, server)
+        cpu, peak = server.stop()
+        self.add(RATES, name, records, records / (cpu - before), 1000 * records / ms, peak)
 
-    def time(self, name: str, server: Server, operation: Callable[[], Answer]) -> Answer:
+    def intake(
+        self,
+        name: str,
+        records: int,
+        totals: Mapping[str, int],
+        send: Callable[[Server], object],
+        data: Path | None = None,
+    ) -> None:
+        """The totals are checked after a restart, since asking for them costs CPU time too."""
+        data = data or self.folder()
+        with self.serve(data) as server:
+            self.rate(name, records, server, send)
+        with self.serve(data) as server:
+            server.await_totals(totals)
+
+    def time(self, name: str, server: Server, operation: Callable[..., Answer], *arguments: Any) -> Answer:
         """Once, so with whatever caches the operations before it have left."""
-        cpu, began = server.cpu_seconds(), time.perf_counter()
-        answer = operation()
-        self.add(TIMES, name, 1000 * (time.perf_counter() - began), 1000 * (server.cpu_seconds() - cpu))
+        answer, *taken = cost(server, operation, *arguments)
+        self.add(TIMES, name, *taken)
         return answer
 
     def survey(self, name: str, server: Server, operations: Mapping[str, Callable[[], object]]) -> None:
         """Each is asked once, and later three more times. The dearest are those that took the most server CPU."""
-        rounds = [{what: _cost(server, operation) for what, operation in operations.items()} for _ in range(4)]
+        rounds = [{what: cost(server, operation)[1:] for what, operation in operations.items()} for _ in range(4)]
         rows = []
         for what in operations:
             first, *later = (costs[what] for costs in rounds)
@@ -72,15 +82,11 @@ class Bench:
             self.add(SURVEYS, *row)
 
 
-def _cost(server: Server, operation: Callable[[], object]) -> tuple[float, float]:
-    cpu = server.cpu_seconds()
-    return milliseconds(operation), 1000 * (server.cpu_seconds() - cpu)
-
-
-def milliseconds(operation: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    operation()
-    return 1000 * (time.perf_counter() - began)
+def cost(server: Server, operation: Callable[..., Answer], *arguments: Any) -> tuple[Answer, float, float]:
+    """The answer, the milliseconds that it took, and those of the server's CPU meanwhile."""
+    cpu, began = server.cpu_seconds(), time.perf_counter()
+    answer = operation(*arguments)
+    return answer, 1000 * (time.perf_counter() - began), 1000 * (server.cpu_seconds() - cpu)
 
 
 def markdown(header: Sequence[str], rows: Sequence[Row]) -> str:

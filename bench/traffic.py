@@ -31,7 +31,10 @@ class Event(NamedTuple):
 
 
 class Traffic:
-    """Runs that are spread evenly over the last day. `totals` has the names of `/api/v1/stats`."""
+    """Runs that are spread evenly over the last day. `totals` has the names of `/api/v1/stats`.
+
+    `trace`, `root` and `actor` are those of the last run.
+    """
 
     def __init__(self, seed: int, runs: int) -> None:
         self.random = random.Random(seed)
@@ -42,7 +45,8 @@ class Traffic:
         self.actions: list[str] = []
         self.totals: Counter[str] = Counter()
         self.trace = self.root = b""
-        self.now = 0
+        self.actor = ""
+        self.now = self.event_count = 0
 
     @classmethod
     def of(cls, seed: int, runs: int) -> "Traffic":
@@ -51,17 +55,23 @@ class Traffic:
             traffic.run()
         return traffic
 
+    def take(self) -> tuple[list[Span], list[Event]]:
+        """What was made since the last call, so that a large store need not be in memory."""
+        taken, self.spans, self.events = (self.spans, self.events), [], []
+        return taken
+
     def run(self, turns: int = 0, task: str = "", name: str = "") -> None:
         """A `name` goes into those of its agent, model and tool."""
         number, pick = len(self.runs), self.random.choice
         self.trace, self.root = self.random.randbytes(16), self.random.randbytes(8)
         start = self.now = self.first + number * self.gap
         self.runs.append(self.trace)
+        self.actor = f"customer-{self.random.randrange(5000)}"
         about: dict[str, Value] = {
             "task_id": task or f"task-{number}",
             "task_type": pick(["refund_request", "order_status", "dispute"]),
             "agent_version": pick(["2.3.0", "2.4.0"]),
-            "actor": f"customer-{self.random.randrange(5000)}",
+            "actor": self.actor,
         }
         self.event("run.admitted", about | {"budget.tool_calls": 20})
         self.event("state.transition", {"to": "PLANNING"})
@@ -89,6 +99,7 @@ class Traffic:
 
     def event(self, name: str, fields: dict[str, Value]) -> None:
         self.now += MS
+        self.event_count += 1
         self.events.append(Event(self.trace, f"agent.{name}", self.now, fields))
 
     def span(self, operation: str, target: str, attributes: dict[str, Value]) -> None:

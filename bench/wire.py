@@ -27,9 +27,6 @@ class Request(NamedTuple):
     headers: dict[str, str]
     body: bytes
 
-    def gzipped(self) -> "Request":
-        return Request(self.path, self.headers | {"Content-Encoding": "gzip"}, gzip.compress(self.body, 6))
-
     def signed(self, key: str) -> "Request":
         return self._replace(headers=self.headers | {"Authorization": f"Bearer {key}"})
 
@@ -38,6 +35,12 @@ def requests(
     encode: Callable[[Sequence[Record]], Request], records: Sequence[Record], each: int = PER_REQUEST
 ) -> list[Request]:
     return [encode(records[at : at + each]) for at in range(0, len(records), each)]
+
+
+def gzipped(plain: Sequence[Request]) -> list[Request]:
+    return [
+        Request(path, headers | {"Content-Encoding": "gzip"}, gzip.compress(body, 6)) for path, headers, body in plain
+    ]
 
 
 @functools.lru_cache(maxsize=1 << 14, typed=True)

@@ -21,8 +21,10 @@ def _two_runs(traffic: Traffic) -> str:
     return f"baseline={traffic.runs[0].hex()}&candidate={traffic.runs[-1].hex()}"
 
 
-def prepare(server: Server) -> None:
+def prepare(server: Server, traffic: Traffic) -> None:
     """Gives the permissions that some routes need, and a stop request and an erasure to show."""
+    server.await_totals(traffic.totals)
+    server.api(f"actions/{traffic.actions[0]}/evidence")
     server.command("uses", "allow", "evaluation")
     server.command("content", "allow", "--me")
     server.command("stop", "--task", "task-0")
@@ -66,9 +68,9 @@ def pages(server: Server, traffic: Traffic) -> Operations:
 
 def commands(server: Server, traffic: Traffic) -> Operations:
     plain = "overview runs actions receipts stats ask map releases sql alerts objectives silence stop health doctor"
-    plain += " sampling uses retention erasures audit"
-    lines = [*plain.split(), "review list", "hold list", "key list --url {url}", "audit verify", "evidence checkpoint"]
-    lines += ["search nothing-0", "run {runs}", "task {tasks}", "drill {tasks}", "conversation {conversations}"]
+    plain += " sampling uses retention hold erasures audit"
+    lines = [*plain.split(), "review list", "key list --url {url}", "audit verify", "evidence checkpoint"]
+    lines += ["search {actions}", "run {runs}", "task {tasks}", "drill {tasks}", "conversation {conversations}"]
     lines += ["action {actions}", "ask success", "compare agent_version=2.3.0 agent_version=2.4.0"]
     subjects = _subjects(traffic) | {"url": server.url}
     return {line.partition(" {")[0]: partial(server.command, *line.format(**subjects).split()) for line in lines}
