@@ -146,7 +146,8 @@ fn read_query(path: &Path) -> std::io::Result<String> {
         true => std::io::stdin().read_to_end(&mut bytes)?,
         false => std::fs::File::open(path)?.read_to_end(&mut bytes)?,
     };
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    // Only a line feed ends a `--` comment, which would otherwise swallow the rest of the query.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 impl Export {

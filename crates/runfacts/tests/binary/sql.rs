@@ -202,6 +202,8 @@ fn each_format_is_written_and_formulas_stay_text() {
         "\u{feff}-- saved on Windows\r\nselect 'é';\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(server.path("q.sql"), utf16).unwrap();
     assert_eq!(server.run(&["sql", "--file", "q.sql", "--json"]).json()["rows"], json!([["é"]]));
+    std::fs::write(server.path("q.sql"), "select 1 -- with the line ends of old Macs\r+ 1").unwrap();
+    assert_eq!(server.run(&["sql", "--file", "q.sql", "--json"]).json()["rows"], json!([[2]]));
 
     let export = |args: &[&str]| server.run(&[&["export", "--purpose", "operations"], args].concat());
     for (table, count) in [("runs", 3), ("spans", 7), ("events", 8), ("actions", 1)] {
