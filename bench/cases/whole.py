@@ -59,7 +59,7 @@ def evidence(bench: Bench, server: Server, traffic: Traffic) -> None:
 def backup(bench: Bench, server: Server, traffic: Traffic, data: Path) -> None:
     copy, restored = bench.folder() / "copy", bench.folder() / "data"
     bench.time("`backup`", server, server.command, "backup", copy, "--data", data)
-    words = ["restore", copy, "--data", restored, "--journal", data / "journal.json"]
+    words = ["restore", copy, "--data", restored, "--keys", data, "--journal", data / "journal.json"]
     bench.time("`restore`", server, server.command, *words)
     with bench.serve(restored) as other:
         other.await_totals(traffic.totals)
