@@ -102,7 +102,7 @@ impl Folded<'_> {
         settings: &Settings,
     ) -> Option<Decided> {
         let (id, as_stored) = (stored.id, stored.run.as_deref()?);
-        let at = self.traces.binary_search_by_key(&id, |trace| trace.home.id).ok()?;
+        let at = self.position(id)?;
         let (trace, run) = (&self.traces[at], self.runs[at].as_ref()?);
         if trace.sampled.is_some() || trace.last_received > policy.settled_by || run.deadline.is_some() {
             return None;
