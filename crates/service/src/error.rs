@@ -68,3 +68,9 @@ impl From<control::Error> for Error {
         if error.may_pass() { Self::Unavailable(error.to_string()) } else { Self::Internal(error.to_string()) }
     }
 }
+
+/// For work in the background, which a panic must not end for good.
+pub(crate) fn surviving_bugs<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    outcome.unwrap_or_else(|_| Err(Error::Internal("this is a bug in runfacts".into())))
+}

@@ -36,11 +36,24 @@ impl Service {
 
     pub(super) fn for_each_summary(&self, selection: Selection, mut each: impl FnMut(Arc<Summary>)) -> Result<()> {
         const AT_ONCE: usize = 20_000;
-        let mut list = List { selection, after: None, limit: AT_ONCE };
+        self.for_each_page(selection, AT_ONCE, |page| {
+            page.into_iter().for_each(&mut each);
+            Ok(())
+        })
+    }
+
+    /// Each page is listed once `each` is done with the one before, which it may remove.
+    pub(crate) fn for_each_page(
+        &self,
+        selection: Selection,
+        limit: usize,
+        mut each: impl FnMut(Vec<Arc<Summary>>) -> Result<()>,
+    ) -> Result<()> {
+        let mut list = List { selection, after: None, limit };
         loop {
             let page = self.telemetry.list(&list)?;
-            list.after = page.last().filter(|_| page.len() == AT_ONCE).map(|(position, _)| *position);
-            page.into_iter().for_each(|(_, summary)| each(summary));
+            list.after = page.last().filter(|_| page.len() == limit).map(|(position, _)| *position);
+            each(page.into_iter().map(|(_, summary)| summary).collect())?;
             if list.after.is_none() {
                 return Ok(());
             }

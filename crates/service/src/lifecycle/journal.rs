@@ -80,7 +80,16 @@ impl Service {
         hex::encode(&blake3::derive_key("runfacts 2027-01 installation", &secret)[..16])
     }
 
+    /// After a change.
     pub(crate) fn write_journal(&self) -> Result<()> {
+        let lacks = "This is in force, but a restore would not learn of it";
+        self.bring_journal_up_to_date().map_err(|error| match error {
+            Error::Internal(problem) => Error::Internal(format!("{problem}. {lacks}")),
+            other => other,
+        })
+    }
+
+    pub(super) fn bring_journal_up_to_date(&self) -> Result<()> {
         let Journal { path: Some(path), written } = &self.lifecycle.journal else { return Ok(()) };
         let mut written = written.lock();
         let of_tenant = |(id, name): (Tenant, String)| {
@@ -100,8 +109,7 @@ impl Service {
             let contents =
                 Contents { format: FORMAT, installation: self.installation(), written: At(self.now()), tenants };
             durable::write(path, &serde_json::to_vec(&contents).expect("plain data")).map_err(|error| {
-                let lacks = "This is in force, but a restore would not learn of it";
-                Error::Internal(format!("the journal {} cannot be written: {error}. {lacks}", path.display()))
+                Error::Internal(format!("the journal {} cannot be written: {error}", path.display()))
             })?;
             *written = Some(hash);
         }
@@ -114,7 +122,11 @@ impl Service {
             return self.learn_from(&Contents::read(path)?, path);
         }
         // A place that cannot be written to is a mistake in the config.
-        if self.lifecycle.config.journal.is_some() { self.write_journal().map_err(Error::setup) } else { Ok(()) }
+        if self.lifecycle.config.journal.is_some() {
+            self.bring_journal_up_to_date().map_err(Error::setup)
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes over whatever the journal has that is later than the control store's.

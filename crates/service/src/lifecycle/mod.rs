@@ -7,6 +7,7 @@
 //! | `clock` | The time that it goes by when the clock has jumped |
 //! | `holds` | What may not be removed |
 //! | `erasure` | Removal on request, its tombstones and its report |
+//! | `subjects`, `counts` | Which homes are meant, and how much they hold |
 //! | `edit` | Giving homes other records |
 //! | `journal` | All three in one small file, for a restore to learn from |
 //! | `rights` | The journal's part on keys and purposes |
@@ -23,8 +24,8 @@ mod holds;
 mod journal;
 mod retention;
 mod rights;
+mod subjects;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -33,14 +34,15 @@ use std::time::{Duration, Instant};
 
 pub use counts::Counts;
 pub use erasure::{Erasure, Erasures, NewErasure};
-pub(crate) use holds::naming_person;
 pub use holds::{Hold, Holds, NewHold};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::{Config, Retention, RetentionChange};
 use runfacts_model::Tenant;
 use runfacts_store::database::Lease;
 use runfacts_store::telemetry::Turns;
+pub(crate) use subjects::naming_person;
 
+use crate::error::surviving_bugs;
 use crate::{Error, Result, Service};
 
 /// How soon work is noticed that another process began.
@@ -138,7 +140,7 @@ impl Service {
             }
         }
         // A full disk must not keep the server from starting, and so from making room.
-        _ = self.write_journal().inspect_err(|error| tracing::error!("{error}"));
+        _ = self.bring_journal_up_to_date().inspect_err(|error| tracing::error!("{error}"));
         Ok(())
     }
 
@@ -150,8 +152,7 @@ impl Service {
             let (mut wait, mut problem) = (AGAIN_AFTER, None);
             while woken.recv_timeout(wait) != Err(mpsc::RecvTimeoutError::Disconnected) {
                 _ = service.watch_clock();
-                let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
-                let outcome = catch_unwind(AssertUnwindSafe(|| service.tend_lifecycle())).unwrap_or_else(bug);
+                let outcome = surviving_bugs(|| service.tend_lifecycle());
                 wait = match outcome {
                     Ok(false) => AGAIN_AFTER,
                     _ => service

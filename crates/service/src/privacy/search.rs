@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use regex::Regex;
 use runfacts_model::limits::PAGE;
-use runfacts_model::query::{Items, List, Selection};
+use runfacts_model::query::{Items, Selection};
 use runfacts_model::{Home, Tenant, TraceId, Value};
 use runfacts_store::control::texts;
 use schemars::JsonSchema;
@@ -13,6 +13,9 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::{Caller, Error, Result, Service};
+
+/// Each page of a list looks at every home, so the pages are large.
+const SUMMARIES_AT_ONCE: usize = 20_000;
 
 /// Homes whose records are in memory together.
 const HOMES_AT_ONCE: usize = 100;
@@ -125,10 +128,8 @@ impl Service {
     }
 
     fn search_telemetry(&self, tenant: Tenant, search: &mut Search<'_>) -> Result<()> {
-        let mut list = List { selection: Selection::all(tenant, Items::HOMES), after: None, limit: PAGE };
-        loop {
-            let page = self.telemetry.list(&list)?;
-            for (_, summary) in &page {
+        self.for_each_page(Selection::all(tenant, Items::HOMES), SUMMARIES_AT_ONCE, |page| {
+            for summary in &page {
                 search.count(Store::Summaries);
                 // Most have no match, and writing one out is far cheaper than walking it.
                 let written = serde_json::to_string(&**summary).expect("a summary is plain data");
@@ -136,13 +137,9 @@ impl Service {
                     search.by_path(Store::Summaries, "", Some(summary.id), &to_json(&**summary));
                 }
             }
-            let homes = Vec::from_iter(page.iter().map(|(_, summary)| summary.home()));
-            homes.chunks(HOMES_AT_ONCE).try_for_each(|homes| self.search_records(homes, search))?;
-            match page.last() {
-                Some((position, _)) if page.len() == PAGE => list.after = Some(*position),
-                _ => return Ok(()),
-            }
-        }
+            let homes = Vec::from_iter(page.iter().map(|summary| summary.home()));
+            homes.chunks(HOMES_AT_ONCE).try_for_each(|homes| self.search_records(homes, search))
+        })
     }
 
     fn search_records(&self, homes: &[Home], search: &mut Search<'_>) -> Result<()> {

@@ -7,7 +7,6 @@ mod coverage;
 mod population;
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,7 +25,8 @@ use runfacts_store::telemetry::{Removed, Rewrite};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::config::Duration;
-use crate::{Error, Result, Service};
+use crate::error::surviving_bugs;
+use crate::{Result, Service};
 
 /// About a full segment's runs, so that it is written anew once.
 const RUNS_AT_ONCE: usize = 20_000;
@@ -95,8 +95,7 @@ impl Service {
         };
         let Ok(Some(_lease)) = self.control.database().lease("sampling", KEEP_LEASE) else { return };
         let began = Instant::now();
-        let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.sample_some())).unwrap_or_else(bug);
+        let outcome = surviving_bugs(|| self.sample_some());
         let has_more =
             outcome.inspect_err(|error| tracing::error!("some runs cannot be thinned, and stay whole: {error}"));
         let rest = if has_more.unwrap_or(false) { 0 } else { (sampler.config.after.0 / 4).min(HOUR) };

@@ -2,37 +2,40 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `tombstones` | What is erased, as keyed hashes |
+//! | `case`, `work` | An erasure's subject, and its stages from the request to the signed report |
+//! | `tombstones`, `laid` | What is erased, as keyed hashes, and where those are kept |
+//! | `verdict` | What they mean for a record and for a home |
 //! | `screen` | Keeping it out at intake |
-//! | `sweep`, `evidence` | Finding it among the homes, and in the ledger |
-//! | `control` | Taking it out of alerts, reviews, sessions and the audit log |
-//! | `lineage` | Whose the runs are that name no actor |
-//! | `work` | An erasure's stages, from the request to the signed report |
+//! | `sweep`, `lineage` | Finding it among the homes, also in runs that name no actor |
+//! | `step`, `evidence`, `control` | Taking it out of the homes, of the ledger, and of the other control state |
 
+mod case;
 mod control;
 mod evidence;
+mod laid;
 mod lineage;
 mod screen;
+mod step;
 mod sweep;
 mod tombstones;
+mod verdict;
 mod work;
 
 use runfacts_evidence::erasure::Report;
-use runfacts_model::query::Condition;
-use runfacts_model::{Class, Nanos, Tenant, Text, TraceId};
-use runfacts_store::control::documents::{Kind, Which};
-use runfacts_store::control::ledger::Tag;
+use runfacts_model::{Class, Tenant, Text};
+use runfacts_store::control::documents::Which;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::sweep::{GRACE, Step};
-use self::tombstones::Name;
-pub(super) use self::tombstones::{AllTombstones, Tombstone};
-use super::counts::{Counts, with_id};
-use super::holds::{naming_person, naming_task, reference};
+pub(super) use self::case::Case;
+use self::case::Subject;
+pub(super) use self::laid::AllTombstones;
+pub(super) use self::tombstones::Tombstone;
+use super::counts::Counts;
+use super::subjects::reference;
 use crate::access::Permission;
 use crate::audit::Act;
-use crate::documents::{At, Document};
+use crate::documents::At;
 use crate::read::Params;
 use crate::{Caller, Error, Result, Service};
 
@@ -102,59 +105,6 @@ pub struct Erasures {
     pub next: Option<String>,
 }
 
-/// An erasure, with what only the work on it needs. That is forgotten before the control store is scrubbed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Case {
-    pub erasure: Erasure,
-    /// `None` once nothing is left to find.
-    subject: Option<Subject>,
-    step: Option<Step>,
-    /// The ledger's tags for the homes that have gone.
-    leads: Vec<Tag>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-enum Subject {
-    Person(Text),
-    Run(Text),
-    Task(Text),
-    Tenant,
-    Homes(Vec<TraceId>),
-    /// Whatever any tombstone covers.
-    Any,
-    /// The same, in data from a backup. These holds came after it was erased, and must not bring it back.
-    Restored {
-        later_holds: Vec<u64>,
-    },
-}
-
-impl Document for Case {
-    const KIND: Kind = Kind::Erasure;
-
-    fn id(&self) -> u64 {
-        self.erasure.id
-    }
-}
-
-impl Case {
-    /// As the journal keeps it: an unfinished one can be finished from its tombstones alone.
-    pub fn without_names(self) -> Self {
-        match self.erasure.state {
-            State::Complete => self,
-            _ => Self {
-                erasure: Erasure { state: State::Hiding, ..self.erasure },
-                subject: Some(Subject::Any),
-                step: None,
-                leads: Vec::new(),
-            },
-        }
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.erasure.state != State::Complete
-    }
-}
-
 impl Erasure {
     fn note_holds(&mut self, holds: impl IntoIterator<Item = u64>) {
         self.holds.extend(holds);
@@ -166,36 +116,6 @@ impl Erasure {
 /// How the ledger names an erasure.
 fn cause(id: u64) -> String {
     format!("erasure {id}")
-}
-
-impl Subject {
-    /// The homes among which its own are.
-    fn among(&self) -> Condition {
-        match self {
-            Self::Person(person) => naming_person(person),
-            Self::Task(task) => naming_task(task),
-            Self::Run(name) => Condition::Any(vec![
-                with_id([TraceId::from_name(name)]),
-                Condition::Text("run.run_id", vec![name.clone()]),
-            ]),
-            Self::Homes(ids) => with_id(ids.iter().copied()),
-            Self::Tenant | Self::Any | Self::Restored { .. } => Condition::Present("id"),
-        }
-    }
-
-    /// What it lays tombstones on, and for how long.
-    fn names(&self, requested: Nanos) -> Vec<(Name<'_>, Nanos)> {
-        match self {
-            Self::Person(person) => vec![(Name::Person(person), requested.saturating_add(GRACE))],
-            Self::Run(name) => vec![(Name::Run(TraceId::from_name(name)), Nanos::MAX)],
-            Self::Task(task) => {
-                let own = TraceId::from_hex(task.as_bytes()).map(Name::Run);
-                own.into_iter().chain([Name::Task(task)]).map(|name| (name, Nanos::MAX)).collect()
-            }
-            Self::Tenant => vec![(Name::Tenant, requested)],
-            Self::Homes(_) | Self::Any | Self::Restored { .. } => Vec::new(),
-        }
-    }
 }
 
 impl Service {

@@ -10,7 +10,8 @@ use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
 use runfacts_store::telemetry::Turns;
 
-use super::tombstones::{Name, Tombstones, Verdict, began};
+use super::tombstones::{Name, Tombstones};
+use super::verdict::{Verdict, began};
 use super::{Of, Subject};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::holds::InForce;

@@ -12,8 +12,10 @@ use runfacts_model::{Nanos, Tenant, TraceId};
 use runfacts_store::control::documents::Which;
 use serde_json::json;
 
-use super::sweep::{Plan, Step, Sweep};
-use super::tombstones::{Laid, Name, Tombstone};
+use super::laid::Laid;
+use super::step::Step;
+use super::sweep::{Plan, Sweep};
+use super::tombstones::{Name, Tombstone};
 use super::{Case, Erasure, Of, State, Subject};
 use crate::audit::Act;
 use crate::documents::At;

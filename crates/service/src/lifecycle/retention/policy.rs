@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use runfacts_model::time::{self, DAY, HOUR, SECOND};
+use runfacts_model::time::{DAY, HOUR, SECOND};
 use runfacts_model::{Nanos, Tenant};
 use runfacts_store::control::documents::{Kind, Which};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
+use super::period::Period;
 use crate::documents::Document;
 use crate::{Error, Result, Service};
 
@@ -34,58 +34,6 @@ impl Purpose {
             Self::Runs => Period::For(400 * DAY),
             Self::Evidence | Self::Audit => Period::Forever,
         }
-    }
-}
-
-/// Such as `30d`, `12h`, `7y` or `forever`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, schemars::JsonSchema)]
-#[schemars(inline, with = "String")]
-pub enum Period {
-    For(Nanos),
-    Forever,
-}
-
-impl FromStr for Period {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim().to_ascii_lowercase();
-        if text == "forever" {
-            return Ok(Self::Forever);
-        }
-        if text.ends_with('m') {
-            return Err("`m` could mean minutes or months; write it in hours or days, such as \"180d\"");
-        }
-        // A year is taken long, since a duty to keep is counted by the calendar.
-        let in_years = |years| time::parse_duration(&format!("{years}d")).map(|days| days.saturating_mul(366));
-        match text.strip_suffix('y').map_or_else(|| time::parse_duration(&text), in_years) {
-            Some(length) if length >= SECOND => Ok(Self::For(length)),
-            Some(_) => Err("that would remove everything as it arrives; to keep it all, write \"forever\""),
-            None => Err("expected a length of time such as \"12h\", \"30d\" or \"7y\", or \"forever\""),
-        }
-    }
-}
-
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Forever => f.write_str("forever"),
-            Self::For(length) if length % DAY == 0 => write!(f, "{}d", length / DAY),
-            Self::For(length) if length % HOUR == 0 => write!(f, "{}h", length / HOUR),
-            Self::For(length) => write!(f, "{}s", length / SECOND),
-        }
-    }
-}
-
-impl Serialize for Period {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Period {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer).unwrap_or_default().parse().map_err(de::Error::custom)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The expiry of spans. The fold says what stays of them, and is run on that before anything is removed: if it would
 //! give another summary or other evidence, more stays.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,11 +14,12 @@ use runfacts_model::vocabulary::Status;
 use runfacts_model::{Batch, Link, Nanos, Tenant, Text, TraceId};
 use runfacts_store::telemetry::Rewrite;
 
+use super::pass::{Pass, received_before};
 use super::policy::{Policy, Purpose};
-use super::{Pass, received_before};
+use crate::error::surviving_bugs;
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::edit;
-use crate::{Error, Result, Service};
+use crate::{Result, Service};
 
 /// About a full segment's runs, so that it is written anew once.
 const HOMES_AT_ONCE: usize = 20_000;
@@ -67,8 +67,7 @@ impl Service {
                 let page: Vec<Arc<Summary>> = page.into_iter().map(|(_, summary)| summary).collect();
                 let mut parts = Vec::from_iter(page.chunks(FOLDED_TOGETHER));
                 while let Some(some) = parts.pop() {
-                    let bug = |_| Err(Error::Internal("this is a bug in runfacts".into()));
-                    match catch_unwind(AssertUnwindSafe(|| self.without_spans(tenant, some))).unwrap_or_else(bug) {
+                    match surviving_bugs(|| self.without_spans(tenant, some)) {
                         Ok(more) => changes.extend(more),
                         Err(error) if some.len() == 1 => outcome = Err(error),
                         // One that cannot be read must not keep the spans of the others.

@@ -185,3 +185,13 @@ fn a_forgotten_config_does_not_cut_long_periods_back_to_the_defaults() {
     meant.tend();
     assert_eq!(meant.copied("").run(&trace("one"))["expired_spans"], 5);
 }
+
+#[test]
+fn a_journal_that_cannot_be_written_stops_the_start_and_says_only_that() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = format!("[retention]\njournal = {:?}", folder.path().join("absent/journal.json"));
+    let opened =
+        Service::open(folder.path(), runfacts_service::Config::parse(&config).unwrap(), std::sync::Arc::new(|| 0));
+    let refusal = opened.map(drop).unwrap_err().to_string();
+    assert!(refusal.contains("cannot be written") && !refusal.contains("in force"), "{refusal}");
+}
