@@ -48,6 +48,11 @@ impl<K, V> Default for Chains<K, V> {
 }
 
 impl<K: Eq + std::hash::Hash, V: Copy> Chains<K, V> {
+    fn with_same_room(&self) -> Self {
+        let last = HashMap::with_capacity_and_hasher(self.last.len(), Default::default());
+        Self { last, entries: Vec::with_capacity(self.entries.len() + self.entries.len() / 8) }
+    }
+
     /// Gives the position of the key's value before this one.
     fn push(&mut self, key: K, value: V) -> Option<u32> {
         let position = self.entries.len() as u32;
@@ -89,6 +94,8 @@ pub struct Buffer {
     /// Each record as a position in `batches` and one in that batch.
     places: Chains<Home, (u32, u32)>,
     pub links: Offers,
+    /// How many records it had when the changed homes were last taken. A home with a later one is among them again.
+    handed_out: u32,
     fields: FieldSet,
     size: usize,
     since: Option<Instant>,
@@ -96,12 +103,11 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn add(&mut self, batch: Batch, changed: &mut HomeSet) {
-        let first_of_batch = self.places.entries.len() as u32;
         for (row, record) in batch.iter().enumerate() {
             let home = record.home();
             self.fields = self.fields | record.fields();
             let previous = self.places.push(home, (self.batches.len() as u32, row as u32));
-            if previous.is_none_or(|previous| previous < first_of_batch) {
+            if previous.is_none_or(|previous| previous < self.handed_out) {
                 changed.insert(home);
             }
             self.size += if previous.is_none() { HOME_BYTES } else { 0 };
@@ -111,6 +117,16 @@ impl Buffer {
         self.size += batch.size() + size_of::<Batch>();
         self.since.get_or_insert_with(Instant::now);
         self.batches.push(Arc::new(batch));
+    }
+
+    /// To be called whenever the changed homes are taken.
+    pub fn note_hand_out(&mut self) {
+        self.handed_out = self.places.entries.len() as u32;
+    }
+
+    /// An empty one with room for as much, which spares a busy server its growing.
+    pub fn successor(&self) -> Self {
+        Self { places: self.places.with_same_room(), ..Self::default() }
     }
 
     pub fn size(&self) -> usize {
@@ -134,38 +150,33 @@ impl Buffer {
         self.fields
     }
 
-    /// For reading all the records, a home at a time: it adds a home's to a list, in order of arrival.
-    pub fn reader<'a>(&'a self) -> impl FnMut(Home, &mut Vec<Record<'a>>) {
-        let mut is_warm = vec![false; self.batches.len()];
-        move |home, records| {
-            records.extend(self.places.get(&home).map(|(at, row)| {
-                let batch = &self.batches[at as usize];
-                if !std::mem::replace(&mut is_warm[at as usize], true) {
-                    batch.warm();
-                }
-                batch.get(row as usize)
-            }));
-            records.reverse();
-        }
+    /// Puts a home's records in an empty list, in order of arrival.
+    pub fn read<'a>(&'a self, home: Home, records: &mut Vec<Record<'a>>) {
+        records.extend(self.places.get(&home).map(|(batch, row)| self.batches[batch as usize].get(row as usize)));
+        records.reverse();
     }
 
     /// Adds this buffer's records of each home that `records` asks for.
     pub fn add_to(&self, records: &mut Records) {
-        // For each batch, its position in `records` and how many of its records are wanted.
-        let mut shared: HashMap<u32, (u32, usize)> = HashMap::default();
-        let mut found = Vec::new();
+        // For each batch, its position in `records`. For each of those, how many of its records are wanted.
+        let (mut positions, first) = (HashMap::default(), records.batches.len());
+        let (mut wanted, mut found, mut last) = (Vec::new(), Vec::new(), (NONE, 0));
         for (home, places) in &mut records.homes {
             found.extend(self.places.get(home).map(|(batch, row)| {
-                let (position, wanted) = shared.entry(batch).or_insert_with(|| {
-                    records.batches.push(self.batches[batch as usize].clone());
-                    (records.batches.len() as u32 - 1, 0)
-                });
-                *wanted += 1;
-                (*position, row)
+                if last.0 != batch {
+                    let share = || {
+                        records.batches.push(self.batches[batch as usize].clone());
+                        wanted.push(0);
+                        records.batches.len() as u32 - 1
+                    };
+                    last = (batch, *positions.entry(batch).or_insert_with(share));
+                }
+                wanted[last.1 as usize - first] += 1;
+                (last.1, row)
             }));
             places.extend(found.drain(..).rev());
         }
-        let used = shared.values().map(|(position, wanted)| (&records.batches[*position as usize], wanted));
-        used.filter(|(batch, wanted)| 4 * **wanted >= batch.len()).for_each(|(batch, _)| batch.warm());
+        let used = records.batches[first..].iter().zip(wanted);
+        used.filter(|(batch, wanted)| 4 * wanted >= batch.len()).for_each(|(batch, _)| batch.warm());
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use runfacts_model::record::FieldSet;
 use runfacts_model::summary::Summary;
 use runfacts_model::{Home, Record};
@@ -12,7 +12,7 @@ use runfacts_model::{Home, Record};
 use super::link_index::LinkIndex;
 use super::manifest::Manifest;
 use super::pending::Pending;
-use super::segment::{Row, Segment, Source};
+use super::segment::Draft;
 use super::{Frozen, Listed, Shared, State, Work, files, log};
 use crate::telemetry::{Result, Rewrite};
 
@@ -25,19 +25,46 @@ const TINY_BYTES: u64 = 64 << 10;
 /// A new segment, with its entries for the index of links.
 pub type Written = (Listed, Vec<u64>);
 
+/// The part of the frozen buffer's segment that is encoded already. Dropping it loses only that work.
+pub struct HeadStart {
+    draft: Draft,
+    homes: HashSet<Home>,
+}
+
+impl HeadStart {
+    fn new(frozen: &Frozen) -> Self {
+        Self { draft: Draft::new(frozen.buffer.fields()), homes: HashSet::default() }
+    }
+}
+
+/// Encodes the homes that were just folded. By the flush their records would have left the processor's cache.
+pub fn begin_with(work: &mut Work, summaries: &[Summary]) {
+    let Some(frozen) = &work.covered else { return };
+    let rows: Vec<&Summary> = summaries.iter().filter(|summary| frozen.buffer.contains(summary.home())).collect();
+
+    let begun = work.head_start.get_or_insert_with(|| HeadStart::new(frozen));
+    if rows.iter().all(|summary| begun.homes.insert(summary.home())) {
+        begun.draft.add(rows, |home, records| frozen.buffer.read(home, records));
+    } else {
+        // A row that is encoded cannot be replaced.
+        work.head_start = None;
+    }
+}
+
 /// Writes the frozen buffer and the pending summaries as one segment, and drops the log files that it replaces.
 pub fn flush(shared: &Shared, work: &mut Work, frozen: Arc<Frozen>) -> Result<()> {
-    let (mut rows, mut still_pending) = (Vec::new(), Pending::default());
+    let HeadStart { mut draft, homes: encoded } = work.head_start.take().unwrap_or_else(|| HeadStart::new(&frozen));
+    let (mut rest, mut still_pending) = (Vec::new(), Pending::default());
     {
         let state = shared.state.read();
-        for summary in state.pending.summaries() {
+        for (home, summary) in state.pending.by_home() {
             // The next segment will have records of this home, and needs a row to find them by.
-            let stays = state.active.contains(summary.home());
+            let stays = state.active.contains(home);
             if stays {
                 still_pending.put(summary.clone());
             }
-            if !stays || frozen.buffer.contains(summary.home()) {
-                rows.push(Row { summary: summary.clone(), hidden: stays });
+            if !encoded.contains(&home) && (!stays || frozen.buffer.contains(home)) {
+                rest.push(summary.clone());
             }
         }
         assert!(
@@ -45,15 +72,15 @@ pub fn flush(shared: &Shared, work: &mut Work, frozen: Arc<Frozen>) -> Result<()
             "a changed home was settled without a summary"
         );
     }
-    let written =
-        write(shared, work, rows, Source { fields: frozen.buffer.fields(), records_of: &mut frozen.buffer.reader() })?;
+    draft.add(rest.iter().map(|summary| &**summary).collect(), |home, records| frozen.buffer.read(home, records));
+    let written = write(shared, work, draft, |home| still_pending.contains(home))?;
     let replaced_logs = work.manifest_log..frozen.next_log;
     let old = publish(shared, work, frozen.next_log, written, &[], |state| {
         state.frozen = None;
         std::mem::replace(&mut state.pending, still_pending)
     })?;
     // Freed before the writer may fill another buffer, and outside the lock.
-    drop((old, frozen));
+    drop((old, rest, frozen));
     shared.set_frozen(false);
     // One that stays is removed at the next start.
     replaced_logs.for_each(|number| _ = fs::remove_file(files::path(&shared.folder, number, log::SUFFIX)));
@@ -67,6 +94,11 @@ pub fn compact(shared: &Shared, work: &mut Work) -> Result<()> {
         publish(shared, work, work.manifest_log, written, &merged, |_| ())?;
     }
     Ok(())
+}
+
+struct Row {
+    summary: Arc<Summary>,
+    hidden: bool,
 }
 
 /// Writes some segments as one, with the changes made. Nobody sees it until it is published.
@@ -105,11 +137,12 @@ pub fn merge(
             by_home.entry(*home).or_default().extend(change.added.iter());
         }
     }
-    let rows = rows.into_values().filter(|row| !row.hidden || by_home.contains_key(&row.summary.home())).collect();
+    rows.retain(|home, row| !row.hidden || by_home.contains_key(home));
 
-    let fields = by_home.values().flatten().fold(FieldSet::EMPTY, |all, record| all | record.fields());
-    let records_of = &mut |home, records: &mut Vec<_>| *records = by_home.remove(&home).unwrap_or_default();
-    write(shared, work, rows, Source { fields, records_of })
+    let mut draft = Draft::new(by_home.values().flatten().fold(FieldSet::EMPTY, |all, record| all | record.fields()));
+    let summaries = rows.values().map(|row| &*row.summary).collect();
+    draft.add(summaries, |home, records| *records = by_home.remove(&home).unwrap_or_default());
+    write(shared, work, draft, |home| rows[&home].hidden)
 }
 
 fn next_merge(shared: &Shared) -> Option<Vec<Listed>> {
@@ -124,22 +157,16 @@ fn next_merge(shared: &Shared) -> Option<Vec<Listed>> {
 }
 
 /// `None` if there is nothing to write.
-fn write(shared: &Shared, work: &mut Work, mut rows: Vec<Row>, source: Source<'_, '_>) -> Result<Option<Written>> {
-    if rows.is_empty() {
+fn write(shared: &Shared, work: &mut Work, draft: Draft, is_hidden: impl Fn(Home) -> bool) -> Result<Option<Written>> {
+    if draft.homes().is_empty() {
         return Ok(None);
     }
-    // In order of time, late records and lists of the newest runs touch few pages.
-    let place = |summary: &Summary| (summary.tenant, summary.times().next(), summary.id);
-    rows.sort_by_cached_key(|row| place(&row.summary));
     let id = work.next_segment;
     work.next_segment += 1;
-    let segment = Segment::write(&shared.folder, id, &rows, source, shared.cache.clone())?;
-    let hidden = (0..).zip(&rows).filter(|(_, row)| row.hidden).map(|(at, _)| at).collect();
-    let links = rows
-        .iter()
-        .flat_map(|row| row.summary.links.iter().copied().chain([runfacts_model::Link::of_home(row.summary.home())]));
+    let hidden = (0..).zip(draft.homes()).filter(|(_, home)| is_hidden(**home)).map(|(row, _)| row).collect();
+    let (segment, links) = draft.finish(&shared.folder, id, shared.cache.clone())?;
     let listed = Listed { segment: Arc::new(segment), hidden: Arc::new(hidden), removed: Arc::default() };
-    Ok(Some((listed, LinkIndex::entries(id, links))))
+    Ok(Some((listed, LinkIndex::entries(id, links.into_iter()))))
 }
 
 /// Swaps the manifest, and then what readers see. `also` changes the state in the same step.
@@ -173,6 +200,7 @@ pub fn publish<T>(
     for (_, links) in &added {
         shared.index.write().add(links);
     }
+    shared.cache.leave_room_for(shared.index.read().size());
     let in_use: Vec<u64> = segments.keys().map(|id| LinkIndex::short_id(*id)).collect();
     let result = {
         let mut state = shared.state.write();

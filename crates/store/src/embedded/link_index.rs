@@ -2,16 +2,32 @@
 
 use runfacts_model::Link;
 
-const SEGMENT_BITS: u32 = 64 - Link::BITS;
-const SHARD_BITS: u32 = 12;
+/// A link's first bits choose its shard, so an entry needs only the others, and then the low bits of a segment's id.
+const SHARD_BITS: u32 = 16;
+const SEGMENT_BITS: u32 = 16;
+const ENTRY_BITS: u32 = Link::BITS - SHARD_BITS + SEGMENT_BITS;
 
-/// An entry is a link followed by the low bits of a segment's id. Each shard is sorted.
-pub struct LinkIndex(Vec<Vec<u64>>);
+/// Big-endian. There are some for every run, so each byte counts.
+type Entry = [u8; ENTRY_BITS as usize / 8];
+
+/// Each shard is sorted.
+pub struct LinkIndex {
+    shards: Vec<Vec<Entry>>,
+    entries: usize,
+}
 
 impl Default for LinkIndex {
     fn default() -> Self {
-        Self(vec![Vec::new(); 1 << SHARD_BITS])
+        Self { shards: vec![Vec::new(); 1 << SHARD_BITS], entries: 0 }
     }
+}
+
+fn pack(entry: u64) -> Entry {
+    *entry.to_be_bytes().last_chunk().expect("an entry is shorter")
+}
+
+fn unpack(entry: &Entry) -> u64 {
+    entry.iter().fold(0, |all, byte| all << 8 | u64::from(*byte))
 }
 
 impl LinkIndex {
@@ -20,11 +36,7 @@ impl LinkIndex {
         segment & ((1 << SEGMENT_BITS) - 1)
     }
 
-    fn shard(entry: u64) -> usize {
-        (entry >> (64 - SHARD_BITS)) as usize
-    }
-
-    /// The entries for one segment's links, ready for [`add`](Self::add).
+    /// The entries for one segment's links, with their shards in front, ready for [`add`](Self::add).
     pub fn entries(segment: u64, links: impl Iterator<Item = Link>) -> Vec<u64> {
         let mut entries: Vec<u64> = links.map(|link| link.0 << SEGMENT_BITS | Self::short_id(segment)).collect();
         entries.sort_unstable();
@@ -32,36 +44,51 @@ impl LinkIndex {
         entries
     }
 
+    /// About its bytes in memory.
+    pub fn size(&self) -> u64 {
+        (self.entries * size_of::<Entry>() * 9 / 8) as u64
+    }
+
     /// `entries` are sorted.
     pub fn add(&mut self, entries: &[u64]) {
-        for new in entries.chunk_by(|a, b| Self::shard(*a) == Self::shard(*b)) {
-            let shard = &mut self.0[Self::shard(new[0])];
-            // Growing by an eighth wastes less than doubling, and this is the store's largest structure.
+        self.entries += entries.len();
+        for new in entries.chunk_by(|a, b| a >> ENTRY_BITS == b >> ENTRY_BITS) {
+            let shard = &mut self.shards[(new[0] >> ENTRY_BITS) as usize];
+            // Growing by a little wastes less than doubling, and this is the store's largest structure.
             if shard.capacity() < shard.len() + new.len() {
-                shard.reserve_exact(new.len() + shard.len() / 8);
+                shard.reserve_exact(new.len() + (shard.len() / 16).max(8));
             }
-            let mut unmoved = shard.len();
-            shard.extend_from_slice(new);
-            for (before, entry) in new.iter().enumerate().rev() {
-                let at = shard[..unmoved].partition_point(|old| old < entry);
+            let (old, mut unmoved) = (shard.len(), shard.len());
+            shard.resize(old + new.len(), Entry::default());
+            for (before, entry) in new.iter().map(|entry| pack(*entry)).enumerate().rev() {
+                let at = place(&shard[..unmoved], old, unpack(&entry));
                 shard.copy_within(at..unmoved, at + before + 1);
-                shard[at + before] = *entry;
+                shard[at + before] = entry;
                 unmoved = at;
             }
         }
     }
 
     pub fn remove(&mut self, is_gone: impl Fn(u64) -> bool) {
-        self.0.iter_mut().for_each(|shard| shard.retain(|entry| !is_gone(Self::short_id(*entry))));
+        self.shards.iter_mut().for_each(|shard| shard.retain(|entry| !is_gone(Self::short_id(unpack(entry)))));
+        self.entries = self.shards.iter().map(Vec::len).sum();
     }
 
     /// Short ids.
     pub fn segments(&self, link: Link) -> impl Iterator<Item = u64> {
-        let least = link.0 << SEGMENT_BITS;
-        let shard = &self.0[Self::shard(least)];
-        let from = shard[shard.partition_point(|entry| *entry < least)..].iter();
-        from.take_while(move |entry| *entry >> SEGMENT_BITS == link.0).map(|entry| Self::short_id(*entry))
+        let whole = link.0 << SEGMENT_BITS;
+        let (shard, least) = (&self.shards[(whole >> ENTRY_BITS) as usize], unpack(&pack(whole)));
+        let from = shard[place(shard, shard.len(), least)..].iter().map(unpack);
+        from.take_while(move |entry| entry >> SEGMENT_BITS == least >> SEGMENT_BITS).map(Self::short_id)
     }
+}
+
+/// How many entries are less than this one. `shard` is the first of `all` entries. Links are spread evenly, so a guess
+/// and a few steps touch less memory than a search by halves.
+fn place(shard: &[Entry], all: usize, entry: u64) -> usize {
+    let guess = (((u128::from(entry) * all as u128) >> ENTRY_BITS) as usize).min(shard.len());
+    let at = guess - shard[..guess].iter().rev().take_while(|old| unpack(old) >= entry).count();
+    at + shard[at..].iter().take_while(|old| unpack(old) < entry).count()
 }
 
 #[cfg(test)]
@@ -70,7 +97,8 @@ mod tests {
 
     #[test]
     fn finds_each_segment_that_was_added_and_not_removed() {
-        let link = |n: u64| Link(n * n % 1000 * 7_919_000);
+        // Some in each of a few shards.
+        let link = |n: u64| Link(n * n % 1000 * 79_190 + ((n % 2) << 39));
         let mut index = LinkIndex::default();
         for segment in 1..=9 {
             index.add(&LinkIndex::entries(segment, (0..300).filter(|n| n % segment == 0).map(link)));

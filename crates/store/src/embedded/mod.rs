@@ -60,7 +60,7 @@ pub struct Options {
     pub buffer_bytes: usize,
     /// Or at this age, so that a quiet server gives its memory back.
     pub buffer_age: Duration,
-    /// Memory for decoded columns and file metadata.
+    /// Memory for decoded columns and rows, and for the index of links, to which they give way.
     pub cache_bytes: u64,
     /// With less free room than this, batches are refused. By default it depends on the disk's size.
     pub disk_floor_bytes: Option<u64>,
@@ -132,6 +132,7 @@ struct Work {
     /// The frozen buffer whose homes have all been handed out, and the log position that the manifest has.
     covered: Option<Arc<Frozen>>,
     manifest_log: u64,
+    head_start: Option<flush::HeadStart>,
     /// The last swap failed, so the folder may have either manifest.
     is_manifest_in_doubt: bool,
     next_segment: u64,
@@ -159,7 +160,7 @@ impl State {
     fn survives_a_crash(&self) -> bool {
         let is_in_log =
             |home| self.active.contains(home) || self.frozen.iter().any(|frozen| frozen.buffer.contains(home));
-        self.pending.summaries().all(|summary| is_in_log(summary.home()))
+        self.pending.by_home().all(|(home, _)| is_in_log(home))
     }
 }
 
@@ -274,6 +275,7 @@ impl Telemetry for Embedded {
         let backlog = &mut state.backlog;
         backlog.handed_out = changed.homes().len() + work.unsettled.homes().len();
         backlog.handed_out_since = backlog.handed_out_since.or(backlog.changed_since.take());
+        state.active.note_hand_out();
         work.covered = state.frozen.clone();
         let options = &self.shared.options;
         let is_due = state.active.age() >= options.buffer_age || state.pending.size() >= options.buffer_bytes;
@@ -304,6 +306,7 @@ impl Telemetry for Embedded {
             replaced.push((listed.segment.id(), listed.segment.rows_of(|home| wanted.contains(&home))?));
         }
         summaries.iter().for_each(|summary| work.set_deadline(summary.home(), summary.deadline));
+        flush::begin_with(&mut work, &summaries);
 
         let mut state = self.shared.state.write();
         for (id, rows) in replaced {

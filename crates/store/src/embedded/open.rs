@@ -56,6 +56,7 @@ impl Embedded {
             all_links.par_sort_unstable();
             index.add(&all_links);
         }
+        cache.leave_room_for(index.size());
         let log = Log::open(folder, manifest.log, |batch| state.active.add(batch, &mut state.changed))?;
         work.next_segment = remove_unlisted(folder, &manifest)? + 1;
 

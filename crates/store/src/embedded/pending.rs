@@ -51,7 +51,7 @@ impl Chunk {
     }
 
     pub fn arrays(&self) -> &RecordBatch {
-        self.derived.arrays.get_or_init(|| summaries::to_arrays(&self.rows))
+        self.derived.arrays.get_or_init(|| summaries::to_arrays(self.rows.iter().map(|row| &**row)))
     }
 
     pub fn leaf(&self, column: Column) -> Arc<Leaf> {
@@ -88,7 +88,8 @@ impl Pending {
         self.chunks.iter().cloned()
     }
 
-    pub fn summaries(&self) -> impl Iterator<Item = &Arc<Summary>> {
-        self.chunks.iter().flat_map(|chunk| &chunk.rows)
+    /// The homes are given without a look at their summaries, which may be far from the processor.
+    pub fn by_home(&self) -> impl Iterator<Item = (Home, &Arc<Summary>)> {
+        self.position.iter().map(|(home, at)| (*home, &self.chunks[at / CHUNK_ROWS].rows[at % CHUNK_ROWS]))
     }
 }

@@ -102,7 +102,8 @@ fn freeze(shared: &Shared, log: &mut Log, patience: Duration) -> Result<()> {
 
     let next_log = log.rotate()?;
     let mut state = shared.state.write();
-    let buffer = std::mem::take(&mut state.active);
+    let next = state.active.successor();
+    let buffer = std::mem::replace(&mut state.active, next);
     state.frozen = Some(Arc::new(Frozen { buffer, next_log }));
     // Still under the lock, so that the flush cannot clear the flag before it is set.
     shared.set_frozen(true);

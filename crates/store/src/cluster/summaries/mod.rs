@@ -81,7 +81,7 @@ fn encode(layout: &Layout, rows: &[(&Summary, Place)], version: u64) -> Result<V
         ("earliest", Arc::new(Int64Array::from_iter_values(times.iter().map(|times| times.0)))),
         ("latest", Arc::new(Int64Array::from_iter_values(times.iter().map(|times| times.1)))),
     ];
-    let flat = nesting::flatten(layout, &arrays::of_rows(all.iter().map(|row| row.0)))?;
+    let flat = nesting::flatten(layout, &arrays::to_arrays(all.iter().map(|row| row.0)))?;
     let write = || {
         let batch = RecordBatch::try_from_iter(own.into_iter().chain(flat))?;
         let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;

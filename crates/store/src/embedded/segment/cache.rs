@@ -16,7 +16,11 @@ const OPEN_FILES: usize = 256;
 /// Whole rows get one part in this many, and columns the rest.
 const ROWS_SHARE: u64 = 16;
 
+/// However large the index of links grows, columns keep one part in this many.
+const LEAST_SHARE: u64 = 4;
+
 pub struct Cache {
+    bytes: u64,
     pub(super) files: sync::Cache<(u64, &'static str), Arc<ParquetFile>>,
     pub(super) leaves: sync::Cache<(u64, Column), Arc<Leaf>, BySize>,
     pub(super) rows: sync::Cache<(u64, u32), Arc<Summary>, BySize>,
@@ -26,10 +30,16 @@ impl Cache {
     pub fn new(bytes: u64) -> Self {
         let of_rows = bytes / ROWS_SHARE;
         Self {
+            bytes,
             files: sync::Cache::new(OPEN_FILES),
             leaves: sync::Cache::with_weighter((bytes >> 16) as usize + 1, bytes - of_rows, BySize),
             rows: sync::Cache::with_weighter(of_rows as usize / HOME_BYTES + 1, of_rows, BySize),
         }
+    }
+
+    pub fn leave_room_for(&self, index_bytes: u64) {
+        let left = (self.bytes - self.bytes / ROWS_SHARE).saturating_sub(index_bytes);
+        self.leaves.set_capacity(left.max(self.bytes / LEAST_SHARE));
     }
 }
 

@@ -17,12 +17,20 @@ use serde::ser::{Error as _, Impossible, Serialize, SerializeSeq, SerializeStruc
 type Error = serde::de::value::Error;
 type Done = Result<(), Error>;
 
-/// `rows` are structs, and there is at least one.
-pub fn to_arrays<T: Serialize>(rows: impl Iterator<Item = T>) -> RecordBatch {
-    let mut all = Column::default();
-    rows.for_each(|row| row.serialize(&mut all).expect("rows are of the kinds of value that columns take"));
-    let all = all.finish().expect("there is a row");
-    all.as_any().downcast_ref::<StructArray>().expect("rows are structs").into()
+/// The columns of some structs.
+#[derive(Default)]
+pub struct Rows(Column);
+
+impl Rows {
+    pub fn push(&mut self, row: &impl Serialize) {
+        row.serialize(&mut self.0).expect("rows are of the kinds of value that columns take");
+    }
+
+    /// There is at least one row.
+    pub fn finish(self) -> RecordBatch {
+        let all = self.0.finish().expect("there is a row");
+        all.as_any().downcast_ref::<StructArray>().expect("rows are structs").into()
+    }
 }
 
 #[derive(Default)]
@@ -71,13 +79,18 @@ macro_rules! next_value {
 
 impl Column {
     /// Adds nulls up to `rows`.
-    #[inline]
+    #[inline(always)]
     fn pad(&mut self, rows: usize) {
         if self.rows < rows {
-            self.valid.resize(self.rows, true);
-            self.valid.resize(rows, false);
-            self.rows = rows;
+            self.add_nulls(rows);
         }
+    }
+
+    #[inline(never)]
+    fn add_nulls(&mut self, rows: usize) {
+        self.valid.resize(self.rows, true);
+        self.valid.resize(rows, false);
+        self.rows = rows;
     }
 
     fn finish(self) -> Option<ArrayRef> {
@@ -266,10 +279,15 @@ struct Members<'c> {
 }
 
 impl Members<'_> {
-    #[inline]
+    #[cold]
+    fn add(&mut self, name: Name) {
+        self.members.push((name, Column::default()));
+    }
+
+    #[inline(always)]
     fn next(&mut self, name: Name) -> &mut Column {
         if self.next == self.members.len() {
-            self.members.push((name, Column::default()));
+            self.add(name);
         }
         self.next += 1;
         &mut self.members[self.next - 1].1

@@ -9,14 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::PageIndexPolicy;
@@ -55,6 +56,20 @@ pub fn properties(page_rows: usize) -> WriterPropertiesBuilder {
         .set_max_row_group_row_count(None)
         .set_data_page_row_count_limit(page_rows)
         .set_write_batch_size(page_rows)
+}
+
+pub type Writer = ArrowWriter<Vec<u8>>;
+
+pub fn writer(schema: SchemaRef, properties: WriterProperties) -> parquet::errors::Result<Writer> {
+    let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+    ArrowWriter::try_new_with_options(Vec::new(), schema, options)
+}
+
+pub fn content(mut writer: Writer) -> parquet::errors::Result<Vec<u8>> {
+    // Room for the pages and the footer, so that the file is not moved as it grows.
+    let pages = writer.in_progress_size();
+    writer.inner_mut().reserve_exact(pages + pages / 8);
+    writer.into_inner()
 }
 
 pub fn zstd() -> Compression {

@@ -5,13 +5,13 @@
 
 mod cache;
 mod columns;
+mod draft;
 mod file;
 mod labels;
 mod read_records;
 pub mod summaries;
 mod write_records;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,24 +19,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use foldhash::HashSet;
 use roaring::RoaringBitmap;
 use runfacts_model::query::Column;
-use runfacts_model::record::FieldSet;
+
 use runfacts_model::summary::Summary;
-use runfacts_model::{Batch, Home, Link, Nanos, Record, Tenant};
+use runfacts_model::{Batch, Home, Link, Nanos, Tenant};
 use serde::{Deserialize, Serialize};
 
 pub use self::cache::Cache;
+pub use self::draft::Draft;
 use self::file::{Checksums, ParquetFile};
-use super::buffer::HOME_BYTES;
-use super::files::{self, At, damaged};
+
+use super::files::{self, damaged};
 use super::link_index::LinkIndex;
 use super::scan::Leaf;
 use crate::telemetry::Result;
 
 pub const RECORDS: &str = "records.parquet";
 pub const SUMMARIES: &str = "summaries.parquet";
-
-/// About what a record takes in memory.
-const RECORD_BYTES: usize = 160;
 
 /// What the manifest says of a segment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,20 +49,6 @@ pub struct Description {
     summaries: Checksums,
 }
 
-/// A summary on its way into a segment.
-pub struct Row {
-    pub summary: Arc<Summary>,
-    pub hidden: bool,
-}
-
-/// Where the records of a new segment come from.
-pub struct Source<'s, 'a> {
-    /// All that any of them has.
-    pub fields: FieldSet,
-    /// Adds a home's records to an empty list.
-    pub records_of: &'s mut dyn FnMut(Home, &mut Vec<Record<'a>>),
-}
-
 pub struct Segment {
     pub description: Description,
     folder: PathBuf,
@@ -75,32 +59,6 @@ pub struct Segment {
 impl Segment {
     pub fn new(folder: &Path, description: Description, cache: Arc<Cache>) -> Self {
         Self { description, folder: folder.into(), cache, is_replaced: AtomicBool::new(false) }
-    }
-
-    /// Both files' contents are durable on return.
-    pub fn write<'a>(folder: &Path, id: u64, rows: &[Row], source: Source<'_, 'a>, cache: Arc<Cache>) -> Result<Self> {
-        let paths = [RECORDS, SUMMARIES].map(|suffix| files::path(folder, id, suffix));
-        let homes = rows.iter().map(|row| row.summary.home());
-        let (content, counts) =
-            write_records::encode(homes, source.fields, source.records_of).map_err(io::Error::other).at(&paths[0])?;
-        let write = || -> Result<_> {
-            let of_records = file::write(&paths[0], content)?;
-            let content = summaries::encode(rows, &counts).map_err(io::Error::other).at(&paths[1])?;
-            Ok((of_records, file::write(&paths[1], content)?))
-        };
-        // A full disk must not fill further with each try.
-        let (of_records, of_summaries) =
-            write().inspect_err(|_| paths.iter().for_each(|path| _ = std::fs::remove_file(path)))?;
-
-        let description = Description {
-            id,
-            rows: rows.len() as u32,
-            weight: (counts.iter().sum::<u32>() as usize * RECORD_BYTES + rows.len() * HOME_BYTES) as u64,
-            times: summaries::times(rows.iter().map(|row| &*row.summary)),
-            records: of_records,
-            summaries: of_summaries,
-        };
-        Ok(Self::new(folder, description, cache))
     }
 
     pub fn id(&self) -> u64 {

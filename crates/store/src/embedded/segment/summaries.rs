@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Encoding, Type};
 use runfacts_model::Nanos;
 use runfacts_model::query::Column;
 use runfacts_model::summary::Summary;
 
-use super::{Row, columns, file};
+use super::columns::Rows;
+use super::file;
 
 /// The one column that is not of the summary: how many records its home has in the segment.
 pub const RECORD_COUNT: Column = "records";
@@ -18,12 +19,10 @@ pub const RECORD_COUNT: Column = "records";
 /// A list decodes a page of every column.
 const PAGE_ROWS: usize = 1024;
 
-pub fn to_arrays(summaries: &[Arc<Summary>]) -> RecordBatch {
-    columns::to_arrays(summaries.iter())
-}
-
-pub fn of_rows<'a>(summaries: impl Iterator<Item = &'a Summary>) -> RecordBatch {
-    columns::to_arrays(summaries)
+pub fn to_arrays<'a>(summaries: impl Iterator<Item = &'a Summary>) -> RecordBatch {
+    let mut rows = Rows::default();
+    summaries.for_each(|summary| rows.push(summary));
+    rows.finish()
 }
 
 pub fn from_arrays(arrays: &RecordBatch) -> Result<Vec<Arc<Summary>>, serde_arrow::Error> {
@@ -32,8 +31,11 @@ pub fn from_arrays(arrays: &RecordBatch) -> Result<Vec<Arc<Summary>>, serde_arro
 
 /// The least and the greatest time of their runs, actions and receipts.
 pub fn times<'a>(summaries: impl Iterator<Item = &'a Summary>) -> (Nanos, Nanos) {
-    let times = summaries.flat_map(Summary::times).map(|time| (time, time));
-    times.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    summaries.flat_map(Summary::times).fold(None, widened).unwrap_or_default()
+}
+
+pub fn widened(times: Option<(Nanos, Nanos)>, time: Nanos) -> Option<(Nanos, Nanos)> {
+    Some(times.map_or((time, time), |(least, greatest)| (least.min(time), greatest.max(time))))
 }
 
 /// Whether a Parquet column's path, which has two more parts for each list, is that of `column`.
@@ -41,8 +43,7 @@ pub fn is_column(path: &[String], column: Column) -> bool {
     path.iter().filter(|part| !matches!(part.as_str(), "list" | "element")).eq(column.split('.'))
 }
 
-pub fn encode(rows: &[Row], record_counts: &[u32]) -> parquet::errors::Result<Vec<u8>> {
-    let arrays = columns::to_arrays(rows.iter().map(|row| &row.summary));
+pub fn encode(arrays: RecordBatch, record_counts: &[u32]) -> parquet::errors::Result<Vec<u8>> {
     let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(record_counts.iter().map(|count| i64::from(*count))));
     let named =
         arrays.schema_ref().fields().iter().map(|field| field.name().as_str()).zip(arrays.columns().iter().cloned());
@@ -73,8 +74,10 @@ pub fn encode(rows: &[Row], record_counts: &[u32]) -> parquet::errors::Result<Ve
             properties = properties.set_column_compression(path(), file::zstd());
         }
     }
-    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-    let mut writer = ArrowWriter::try_new_with_options(Vec::with_capacity(rows.len() * 160), arrays.schema(), options)?;
-    writer.write(&arrays)?;
-    writer.into_inner()
+    let mut writer = file::writer(arrays.schema(), properties.build())?;
+    // The writer first works out the levels of every column, which for a whole file would take more than its values.
+    for first in (0..arrays.num_rows()).step_by(PAGE_ROWS) {
+        writer.write(&arrays.slice(first, PAGE_ROWS.min(arrays.num_rows() - first)))?;
+    }
+    file::content(writer)
 }

@@ -7,8 +7,7 @@ use arrow_array::{
     StringArray, UInt8Array, UInt64Array,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+
 use parquet::basic::Encoding;
 use parquet::errors::Result;
 use parquet::file::properties::WriterProperties;
@@ -24,39 +23,48 @@ const PAGE_ROWS: usize = 4096;
 /// Rows turned into columns at a time: few enough that the columns stay in the processor's cache.
 const SLICE_ROWS: usize = PAGE_ROWS / 2;
 
-/// More than a full buffer makes, so that the file is not moved as it grows. Untouched memory costs nothing.
-const FILE_BYTES: usize = 8 << 20;
-
 /// How far back a span's parent is looked for. A more distant one is written by id.
 const FARTHEST_PARENT: usize = 255;
 
-/// Gives the file, and how many records each home has in it. `fields` are all that any record has.
-pub fn encode<'a>(
-    homes: impl Iterator<Item = Home>,
-    fields: FieldSet,
-    mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>),
-) -> Result<(Vec<u8>, Vec<u32>)> {
-    let fields: Vec<Field> = (fields & !FieldSet::LABELS).iter().collect();
-    let options = ArrowWriterOptions::new().with_properties(properties(&fields)).with_skip_arrow_metadata(true);
-    let mut labels = LabelSets::default();
-    let mut writer = ArrowWriter::try_new_with_options(
-        Vec::with_capacity(FILE_BYTES),
-        to_arrays(&[], &fields, &mut labels)?.schema(),
-        options,
-    )?;
+pub struct RecordsFile {
+    writer: file::Writer,
+    /// Those that have a column.
+    fields: Vec<Field>,
+    labels: LabelSets,
+}
 
-    let (mut counts, mut of_home, mut slice, mut homes) = (Vec::new(), Vec::new(), Vec::new(), homes.peekable());
-    while let Some(home) = homes.next() {
-        records_of(home, &mut of_home);
-        remove_resends(&mut of_home);
-        counts.push(of_home.len() as u32);
-        slice.append(&mut of_home);
-        if slice.len() >= SLICE_ROWS || homes.peek().is_none() {
-            writer.write(&to_arrays(&slice, &fields, &mut labels)?)?;
-            slice.clear();
-        }
+impl RecordsFile {
+    /// `fields` are all that any record has.
+    pub fn new(fields: FieldSet) -> Result<Self> {
+        let (fields, mut labels) = (Vec::from_iter((fields & !FieldSet::LABELS).iter()), LabelSets::default());
+        let writer = file::writer(to_arrays(&[], &fields, &mut labels)?.schema(), properties(&fields))?;
+        Ok(Self { writer, fields, labels })
     }
-    Ok((writer.into_inner()?, counts))
+
+    /// Adds to `counts` how many records each home has.
+    pub fn add<'a>(
+        &mut self,
+        homes: &[Home],
+        mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>),
+        counts: &mut Vec<u32>,
+    ) -> Result<()> {
+        let (mut of_home, mut slice) = (Vec::new(), Vec::with_capacity(SLICE_ROWS + SLICE_ROWS / 8));
+        for (at, home) in homes.iter().enumerate() {
+            records_of(*home, &mut of_home);
+            remove_resends(&mut of_home);
+            counts.push(of_home.len() as u32);
+            slice.append(&mut of_home);
+            if slice.len() >= SLICE_ROWS || at + 1 == homes.len() {
+                self.writer.write(&to_arrays(&slice, &self.fields, &mut self.labels)?)?;
+                slice.clear();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Vec<u8>> {
+        file::content(self.writer)
+    }
 }
 
 /// Sorts a home's records by time, and keeps the first receipt of each.
