@@ -74,19 +74,33 @@ impl LinkIndex {
         self.entries = self.shards.iter().map(Vec::len).sum();
     }
 
-    /// Short ids.
-    pub fn segments(&self, link: Link) -> impl Iterator<Item = u64> {
-        let whole = link.0 << SEGMENT_BITS;
-        let (shard, least) = (&self.shards[(whole >> ENTRY_BITS) as usize], unpack(&pack(whole)));
-        let from = shard[place(shard, shard.len(), least)..].iter().map(unpack);
-        from.take_while(move |entry| entry >> SEGMENT_BITS == least >> SEGMENT_BITS).map(Self::short_id)
+    /// Visits the position of each link with the short id of each segment that has it.
+    pub fn find(&self, links: &[Link], mut visit: impl FnMut(usize, u64)) {
+        let start = |link: &Link| {
+            let whole = link.0 << SEGMENT_BITS;
+            (&self.shards[(whole >> ENTRY_BITS) as usize][..], whole & ((1 << ENTRY_BITS) - 1))
+        };
+        // Each search waits for memory. Asked for together, the waits overlap.
+        let near = links.iter().map(start).filter_map(|(shard, least)| shard.get(guess(shard.len(), least)));
+        std::hint::black_box(near.fold(0, |all, entry| all ^ entry[0]));
+
+        for (at, (shard, least)) in links.iter().map(start).enumerate() {
+            let from = shard[place(shard, shard.len(), least)..].iter().map(unpack);
+            let of_link = from.take_while(|entry| entry >> SEGMENT_BITS == least >> SEGMENT_BITS);
+            of_link.for_each(|entry| visit(at, Self::short_id(entry)));
+        }
     }
 }
 
-/// How many entries are less than this one. `shard` is the first of `all` entries. Links are spread evenly, so a guess
-/// and a few steps touch less memory than a search by halves.
+/// About where an entry lies among so many, since links are spread evenly.
+fn guess(among: usize, entry: u64) -> usize {
+    ((u128::from(entry) * among as u128) >> ENTRY_BITS) as usize
+}
+
+/// How many entries are less than this one. `shard` is the first of `all` entries. A guess and a few steps touch less
+/// memory than a search by halves.
 fn place(shard: &[Entry], all: usize, entry: u64) -> usize {
-    let guess = (((u128::from(entry) * all as u128) >> ENTRY_BITS) as usize).min(shard.len());
+    let guess = guess(all, entry).min(shard.len());
     let at = guess - shard[..guess].iter().rev().take_while(|old| unpack(old) >= entry).count();
     at + shard[at..].iter().take_while(|old| unpack(old) < entry).count()
 }
@@ -106,7 +120,9 @@ mod tests {
         index.remove(|segment| segment == 3);
         for n in 0..300 {
             let offers = |segment: &u64| *segment != 3 && (0..300).any(|m| m % segment == 0 && link(m) == link(n));
-            assert_eq!(index.segments(link(n)).collect::<Vec<_>>(), (1..=9).filter(offers).collect::<Vec<_>>());
+            let mut found = Vec::new();
+            index.find(&[link(n)], |_, segment| found.push(segment));
+            assert_eq!(found, (1..=9).filter(offers).collect::<Vec<_>>());
         }
     }
 }

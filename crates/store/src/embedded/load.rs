@@ -21,7 +21,7 @@ pub struct Backlog {
 pub fn of(shared: &Shared) -> Load {
     let state = shared.state.read();
     let (backlog, changed) = (state.backlog, state.changed.homes().len());
-    let buffered = state.active.size() + state.frozen.as_ref().map_or(0, |frozen| frozen.buffer.size());
+    let buffered = state.buffers().map(|buffer| buffer.size()).sum::<usize>();
     drop(state);
 
     let lag = backlog.handed_out_since.or(backlog.changed_since).map(|since| since.elapsed()).unwrap_or_default();

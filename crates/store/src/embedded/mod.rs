@@ -15,6 +15,7 @@
 mod buffer;
 pub mod copy;
 mod files;
+mod find;
 mod flush;
 mod link_index;
 mod load;
@@ -27,30 +28,23 @@ mod rewrite;
 mod room;
 mod scan;
 mod segment;
+mod state;
 mod writer;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
-use parking_lot::{Condvar, Mutex, RwLock};
-use roaring::RoaringBitmap;
+use parking_lot::Mutex;
 use runfacts_model::query::{Column, Group, List, Position, Selection, Totals};
 use runfacts_model::summary::Summary;
 use runfacts_model::{Batch, Home, Link, Nanos, Tenant, TraceId};
 use tokio::sync::oneshot;
 
-use self::buffer::{Buffer, HomeSet};
-use self::link_index::LinkIndex;
-use self::load::Backlog;
-use self::pending::Pending;
-use self::scan::Table;
+use self::buffer::HomeSet;
 pub(crate) use self::segment::summaries as summary_arrays;
-use self::segment::{Cache, Segment};
+use self::state::{Frozen, Listed, Shared, State, Work};
 use self::writer::Request;
 use crate::telemetry::{Acknowledgement, Error, Load, Part, Records, Result, Rewrite, Telemetry};
 
@@ -69,7 +63,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            buffer_bytes: 24 << 20,
+            buffer_bytes: std::env::var("X_BUFFER").map_or(24, |x| x.parse().unwrap()) << 20,
             buffer_age: Duration::from_secs(600),
             cache_bytes: 192 << 20,
             disk_floor_bytes: None,
@@ -85,111 +79,6 @@ pub struct Embedded {
     _lock: std::fs::File,
 }
 
-/// What the writer, the fold worker and readers all use.
-struct Shared {
-    folder: PathBuf,
-    options: Options,
-    cache: Arc<Cache>,
-    state: RwLock<State>,
-    /// Read only while `state` is, so that the two agree on which segments exist.
-    index: RwLock<LinkIndex>,
-    /// Whether there is a frozen buffer. The worker waits for one to come, and the writer for it to go.
-    is_frozen: (Mutex<bool>, Condvar),
-    /// Batches that the writer has not yet answered.
-    queued: AtomicUsize,
-}
-
-#[derive(Default)]
-struct State {
-    active: Buffer,
-    frozen: Option<Arc<Frozen>>,
-    changed: HomeSet,
-    backlog: Backlog,
-    pending: Pending,
-    segments: BTreeMap<u64, Listed>,
-}
-
-/// A buffer that takes no more records.
-struct Frozen {
-    buffer: Buffer,
-    /// The first log file that has none of its records.
-    next_log: u64,
-}
-
-#[derive(Clone)]
-struct Listed {
-    segment: Arc<Segment>,
-    /// Summary rows that a newer one has replaced.
-    hidden: Arc<RoaringBitmap>,
-    /// Those of the hidden rows whose records are to leave the disk.
-    removed: Arc<RoaringBitmap>,
-}
-
-/// The fold worker's own state.
-#[derive(Default)]
-struct Work {
-    unsettled: HomeSet,
-    /// The frozen buffer whose homes have all been handed out, and the log position that the manifest has.
-    covered: Option<Arc<Frozen>>,
-    manifest_log: u64,
-    head_start: Option<flush::HeadStart>,
-    /// The last swap failed, so the folder may have either manifest.
-    is_manifest_in_doubt: bool,
-    next_segment: u64,
-    /// Segments that have left the manifest, and whose files stay for as long as a reader has them.
-    replaced: Vec<Weak<Segment>>,
-    deadlines: BTreeSet<(Nanos, Home)>,
-    deadline_of: HashMap<Home, Nanos>,
-}
-
-impl Work {
-    fn set_deadline(&mut self, home: Home, deadline: Option<Nanos>) {
-        if let Some(old) = self.deadline_of.remove(&home) {
-            self.deadlines.remove(&(old, home));
-        }
-        if let Some(deadline) = deadline {
-            self.deadline_of.insert(home, deadline);
-            self.deadlines.insert((deadline, home));
-        }
-    }
-}
-
-impl State {
-    /// The manifest says which rows are hidden, so before it is written the newer row of each must be one that a
-    /// crash cannot lose.
-    fn survives_a_crash(&self) -> bool {
-        let is_in_log =
-            |home| self.active.contains(home) || self.frozen.iter().any(|frozen| frozen.buffer.contains(home));
-        self.pending.by_home().all(|(home, _)| is_in_log(home))
-    }
-}
-
-impl Shared {
-    /// The segments that may hold each link, with the positions of those links.
-    fn candidates(&self, state: &State, links: impl Iterator<Item = Link>) -> Vec<(Listed, Vec<usize>)> {
-        let (index, mut found) = (self.index.read(), BTreeMap::<u64, Vec<usize>>::new());
-        for (at, link) in links.enumerate() {
-            index.segments(link).for_each(|segment| found.entry(segment).or_default().push(at));
-        }
-        if found.is_empty() {
-            return Vec::new();
-        }
-        let listed =
-            |(id, listed): (&u64, &Listed)| Some((listed.clone(), found.get(&LinkIndex::short_id(*id))?.clone()));
-        state.segments.iter().filter_map(listed).collect()
-    }
-
-    fn set_frozen(&self, frozen: bool) {
-        *self.is_frozen.0.lock() = frozen;
-        self.is_frozen.1.notify_all();
-    }
-
-    fn tables(&self) -> Vec<Table> {
-        let state = self.state.read();
-        state.segments.values().cloned().map(Table::Segment).chain(state.pending.chunks().map(Table::Pending)).collect()
-    }
-}
-
 impl Telemetry for Embedded {
     fn append(&self, batch: Batch) -> Acknowledgement {
         let (done, acknowledgement) = oneshot::channel();
@@ -200,65 +89,15 @@ impl Telemetry for Embedded {
     }
 
     fn records(&self, homes: &[Home]) -> Result<Records> {
-        let mut records =
-            Records { batches: Vec::new(), homes: homes.iter().map(|home| (*home, Vec::new())).collect() };
-        let candidates = {
-            let state = self.shared.state.read();
-            state
-                .frozen
-                .iter()
-                .map(|frozen| &frozen.buffer)
-                .chain([&state.active])
-                .for_each(|buffer| buffer.add_to(&mut records));
-            self.shared.candidates(&state, homes.iter().map(|home| Link::of_home(*home)))
-        };
-        for (listed, positions) in candidates {
-            let position: HashMap<Home, usize> = positions.into_iter().map(|at| (homes[at], at)).collect();
-            let mut rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
-            rows.retain(|row| !listed.removed.contains(*row));
-            let batch = listed.segment.records(&rows)?;
-            for (row, record) in batch.iter().enumerate() {
-                records.homes[position[&record.home()]].1.push((records.batches.len() as u32, row as u32));
-            }
-            records.batches.push(Arc::new(batch));
-        }
-        Ok(records)
+        find::records(&self.shared, homes)
     }
 
     fn linked(&self, tenant: Tenant, links: &[Link], enough: usize) -> Result<Vec<(Link, TraceId)>> {
-        let (mut found, mut counts) = (Vec::new(), HashMap::<Link, usize>::default());
-        let candidates = {
-            let state = self.shared.state.read();
-            let frozen = state.frozen.iter().map(|frozen| &frozen.buffer.links);
-            for offers in frozen.chain([&state.active.links, &state.pending.links]) {
-                for link in links {
-                    found.extend(
-                        offers
-                            .homes(*link)
-                            .filter(|home| home.tenant == tenant)
-                            .take(enough + 1)
-                            .map(|home| (*link, home.id)),
-                    );
-                }
-            }
-            self.shared.candidates(&state, links.iter().copied())
-        };
-        for (listed, positions) in candidates {
-            let wanted = positions
-                .into_iter()
-                .map(|at| links[at])
-                .filter(|link| counts.get(link).is_none_or(|count| *count <= enough));
-            let wanted: HashSet<Link> = wanted.collect();
-            if !wanted.is_empty() {
-                listed.segment.each_offer(&wanted, |link, row, home| {
-                    if home.tenant == tenant && !listed.hidden.contains(row) {
-                        *counts.entry(link).or_default() += 1;
-                        found.push((link, home.id));
-                    }
-                })?;
-            }
-        }
-        Ok(found)
+        find::linked(&self.shared, tenant, links, enough)
+    }
+
+    fn homes_at_once(&self) -> usize {
+        std::env::var("X_HOMES").map_or(256, |x| x.parse().unwrap())
     }
 
     fn wait_for_changes(&self, timeout: Duration) -> bool {
@@ -292,18 +131,16 @@ impl Telemetry for Embedded {
 
     fn put(&self, summaries: Vec<Summary>) -> Result<()> {
         let mut work = self.work.lock();
-        let (homes, candidates) = {
+        let candidates = {
             let state = self.shared.state.read();
             // The old row of a home that is pending is hidden already.
             let homes: Vec<Home> =
                 summaries.iter().map(Summary::home).filter(|home| !state.pending.contains(*home)).collect();
-            let candidates = self.shared.candidates(&state, homes.iter().map(|home| Link::of_home(*home)));
-            (homes, candidates)
+            find::holding(&self.shared, &state, &homes)
         };
         let mut replaced = Vec::new();
-        for (listed, positions) in candidates {
-            let wanted: HashSet<Home> = positions.into_iter().map(|at| homes[at]).collect();
-            replaced.push((listed.segment.id(), listed.segment.rows_of(|home| wanted.contains(&home))?));
+        for (listed, wanted) in candidates {
+            replaced.push((listed.segment.id(), listed.segment.rows_of(&wanted)?));
         }
         summaries.iter().for_each(|summary| work.set_deadline(summary.home(), summary.deadline));
         flush::begin_with(&mut work, &summaries);

@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use runfacts_model::Home;
 use runfacts_model::query::Selection;
-use runfacts_model::{Home, Link};
 
 use super::manifest::Manifest;
 use super::rewrite::SEGMENTS_AT_ONCE;
-use super::{Listed, Shared, Work, flush, open};
+use super::{Listed, Shared, Work, find, flush, open};
 use crate::telemetry::{Error, Result};
 
 pub fn hide(shared: &Shared, work: &mut Work, selection: &Selection) -> Result<()> {
@@ -26,11 +25,10 @@ pub fn hide(shared: &Shared, work: &mut Work, selection: &Selection) -> Result<(
     // A home's older records are behind hidden rows, in any number of segments.
     let (mut segments, candidates) = {
         let state = shared.state.read();
-        (state.segments.clone(), shared.candidates(&state, homes.iter().map(|home| Link::of_home(*home))))
+        (state.segments.clone(), find::holding(shared, &state, &homes))
     };
-    for (mut listed, positions) in candidates {
-        let wanted: HashSet<Home> = positions.into_iter().map(|at| homes[at]).collect();
-        let rows = listed.segment.rows_of(|home| wanted.contains(&home))?;
+    for (mut listed, wanted) in candidates {
+        let rows = listed.segment.rows_of(&wanted)?;
         Arc::make_mut(&mut listed.hidden).extend(&rows);
         Arc::make_mut(&mut listed.removed).extend(&rows);
         segments.insert(listed.segment.id(), listed);

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use runfacts_model::{Home, Link};
 
-use super::{Listed, Shared, Work, flush};
+use super::{Listed, Shared, Work, find, flush};
 use crate::telemetry::{Result, Rewrite};
 
 /// Nothing is folded meanwhile. One home may need more, and gets them.
@@ -17,14 +16,13 @@ pub fn rewrite(shared: &Shared, work: &mut Work, changes: &[Rewrite]) -> Result<
         if !state.survives_a_crash() {
             return Ok(0);
         }
-        shared.candidates(&state, changes.iter().map(|change| Link::of_home(change.before.home())))
+        find::holding(shared, &state, &Vec::from_iter(changes.iter().map(|change| change.before.home())))
     };
 
     // For each change: whether its home's summary is still `before`, and the segments that it would change.
     let mut found: Vec<(bool, Vec<&Listed>)> = vec![(false, Vec::new()); changes.len()];
-    for (listed, positions) in &candidates {
-        let position: HashMap<Home, usize> = positions.iter().map(|at| (changes[*at].before.home(), *at)).collect();
-        let mut rows = listed.segment.rows_of(|home| position.contains_key(&home))?;
+    for (listed, position) in &candidates {
+        let mut rows = listed.segment.rows_of(position)?;
         rows.retain(|row| !listed.removed.contains(*row));
         if rows.is_empty() {
             continue;

@@ -10,6 +10,7 @@ use runfacts_model::summary::Summary;
 use runfacts_model::{Home, Link, Nanos, Record};
 
 use super::columns::Rows;
+use super::unfinished::Unfinished;
 use super::write_records::RecordsFile;
 use super::{Cache, Description, RECORDS, SUMMARIES, Segment, file, summaries};
 use crate::embedded::buffer::HOME_BYTES;
@@ -29,6 +30,7 @@ pub struct Draft {
     record_counts: Vec<u32>,
     links: Vec<Link>,
     times: Option<(Nanos, Nanos)>,
+    unfinished: Unfinished,
 }
 
 impl Draft {
@@ -41,6 +43,7 @@ impl Draft {
             record_counts: Vec::new(),
             links: Vec::new(),
             times: None,
+            unfinished: Unfinished::default(),
         }
     }
 
@@ -54,17 +57,25 @@ impl Draft {
         // In order of time, late records and lists of the newest runs touch few pages.
         rows.sort_by_cached_key(|summary| (summary.tenant, summary.times().next(), summary.id));
         let first = self.homes.len();
-        for summary in rows {
+        for summary in &rows {
             self.summaries.push(summary);
             self.homes.push(summary.home());
             self.links.extend(summary.links.iter().copied().chain([Link::of_home(summary.home())]));
             self.times = summary.times().fold(self.times, summaries::widened);
         }
+        let mut gathered = Vec::new();
+        let written = |at: usize, records: &[Record<'a>]| {
+            self.record_counts.push(records.len() as u32);
+            if rows[at].deadline.is_some() {
+                self.unfinished.gather((first + at) as u32, rows[at].home(), records, &mut gathered);
+            }
+        };
         if let Ok(file) = &mut self.records
-            && let Err(error) = file.add(&self.homes[first..], records_of, &mut self.record_counts)
+            && let Err(error) = file.add(&self.homes[first..], records_of, written)
         {
             self.records = Err(error);
         }
+        self.unfinished.keep(gathered);
     }
 
     /// Both files' contents are durable on return. Also gives the links that the segment offers. It has a row.
@@ -83,6 +94,7 @@ impl Draft {
         let weight = self.record_counts.iter().sum::<u32>() as usize * RECORD_BYTES + self.homes.len() * HOME_BYTES;
         let (rows, times) = (self.homes.len() as u32, self.times.unwrap_or_default());
         let description = Description { id, rows, weight: weight as u64, times, records, summaries };
+        cache.keep_unfinished(id, self.unfinished);
         Ok((Segment::new(folder, description, cache), self.links))
     }
 }

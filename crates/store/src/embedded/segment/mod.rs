@@ -10,16 +10,16 @@ mod file;
 mod labels;
 mod read_records;
 pub mod summaries;
+mod unfinished;
 mod write_records;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use roaring::RoaringBitmap;
 use runfacts_model::query::Column;
-
 use runfacts_model::summary::Summary;
 use runfacts_model::{Batch, Home, Link, Nanos, Tenant};
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,6 @@ use serde::{Deserialize, Serialize};
 pub use self::cache::Cache;
 pub use self::draft::Draft;
 use self::file::{Checksums, ParquetFile};
-
 use super::files::{self, damaged};
 use super::link_index::LinkIndex;
 use super::scan::Leaf;
@@ -107,9 +106,13 @@ impl Segment {
         Ok(take(&|row| Home { tenant: Tenant(tenants[row] as u32), id: ids[row] }))
     }
 
-    /// The rows, hidden or not, of the homes that pass the test.
-    pub fn rows_of(&self, is_wanted: impl Fn(Home) -> bool) -> Result<Vec<u32>> {
-        self.with_homes(|home| (0..self.description.rows).filter(|row| is_wanted(home(*row as usize))).collect())
+    /// The rows, hidden or not, of those of the homes that are here.
+    pub fn rows_of<V>(&self, homes: &HashMap<Home, V>) -> Result<Vec<u32>> {
+        if let Some(rows) = self.cache.unfinished(self.id()).and_then(|kept| kept.rows_of(homes.keys())) {
+            return Ok(rows);
+        }
+        let all = 0..self.description.rows;
+        self.with_homes(|home| all.filter(|row| homes.contains_key(&home(*row as usize))).collect())
     }
 
     /// Visits each of the links that a row offers, with that row and its home.
@@ -167,6 +170,9 @@ impl Segment {
 
     /// The records of some rows' homes. `rows` are in ascending order.
     pub fn records(&self, rows: &[u32]) -> Result<Batch> {
+        if let Some(batch) = self.cache.unfinished(self.id()).and_then(|kept| kept.records(rows)) {
+            return Ok(batch);
+        }
         let counts = self.leaf(summaries::RECORD_COUNT)?;
         let (counts, mut ranges, mut next_row, mut start) = (counts.ints(), Vec::new(), 0, 0);
         for row in rows.iter().map(|row| *row as usize).filter(|row| counts[*row] > 0) {

@@ -41,18 +41,18 @@ impl RecordsFile {
         Ok(Self { writer, fields, labels })
     }
 
-    /// Adds to `counts` how many records each home has.
+    /// `written` is told the position of each home, and what of its records the file has.
     pub fn add<'a>(
         &mut self,
         homes: &[Home],
         mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>),
-        counts: &mut Vec<u32>,
+        mut written: impl FnMut(usize, &[Record<'a>]),
     ) -> Result<()> {
         let (mut of_home, mut slice) = (Vec::new(), Vec::with_capacity(SLICE_ROWS + SLICE_ROWS / 8));
         for (at, home) in homes.iter().enumerate() {
             records_of(*home, &mut of_home);
             remove_resends(&mut of_home);
-            counts.push(of_home.len() as u32);
+            written(at, &of_home);
             slice.append(&mut of_home);
             if slice.len() >= SLICE_ROWS || at + 1 == homes.len() {
                 self.writer.write(&to_arrays(&slice, &self.fields, &mut self.labels)?)?;
