@@ -218,8 +218,8 @@ impl Service {
 
     fn fold_tenant(&self, tenant: Tenant, ids: &[TraceId]) -> Result<()> {
         let (mut done, mut unsealed) = (HashSet::default(), Vec::new());
-        let at_once = self.telemetry.homes_at_once();
-        let mut left: Vec<Vec<TraceId>> = ids.chunks(at_once).rev().map(<[TraceId]>::to_vec).collect();
+        let mut left = self.telemetry.portions(tenant, ids);
+        left.reverse();
         while let Some(mut ids) = left.pop() {
             ids.retain(|id| !done.contains(id));
             let fold = AssertUnwindSafe(|| self.fold(tenant, &ids, &[], |folded| self.digest(folded)));
@@ -246,7 +246,7 @@ impl Service {
             for link in self.worker.take_newly_too_wide(tenant) {
                 let homes: Vec<TraceId> =
                     self.telemetry.linked(tenant, &[link], 2 * LINKED_RUNS)?.into_iter().map(|(_, id)| id).collect();
-                left.extend(homes.chunks(at_once).map(<[TraceId]>::to_vec));
+                left.extend(self.telemetry.portions(tenant, &homes));
             }
         }
         self.alerting.notice_change(tenant);

@@ -79,11 +79,8 @@ pub trait Telemetry: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// How many homes to fold together: enough to share the cost of each look-up and, where those are cheap, few enough
-    /// to stay in the processor's cache.
-    fn homes_at_once(&self) -> usize {
-        256
-    }
+    /// Divides homes into those that are best loaded and folded together.
+    fn portions(&self, tenant: Tenant, ids: &[TraceId]) -> Vec<Vec<TraceId>>;
 
     /// The homes that have new records or a deadline that has passed. They are given again until
     /// [`settle`](Self::settle) succeeds. One caller at a time goes from here to there.

@@ -60,14 +60,6 @@ impl Batch {
         *self = self.iter().filter(|record| keep(*record)).collect();
     }
 
-    /// Brings it into the processor's cache. Reading it in order is several times faster than waiting for each record
-    /// as it is used, so this pays where much of it is about to be.
-    pub fn warm(&self) {
-        const CACHE_LINE: usize = 64;
-        let lines = self.encode().1.into_iter().flat_map(|piece| piece.iter().step_by(CACHE_LINE));
-        std::hint::black_box(lines.fold(0, |all, byte| all ^ byte));
-    }
-
     /// Bytes in memory, which is nearly the same as in the log.
     pub fn size(&self) -> usize {
         size_of_val(&self.heads[..]) + size_of_val(&self.values[..]) + self.text.len()
@@ -120,6 +112,28 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Brings scattered records into the processor's cache. No read here waits for another of the same loop, so many
+    /// are under way at once, where using the records one by one would wait for each in turn.
+    pub fn warm(records: impl Iterator<Item = Self> + Clone) {
+        let values = |record: Self| {
+            let count = (record.fields() & !FieldSet::LABELS).len();
+            &record.batch.values[record.head.first as usize..][..count]
+        };
+        let of_head = |Self { head, .. }| u64::from(head.trace.0[0]) ^ head.received as u64 ^ u64::from(head.first);
+        let of_values = |record: Self| {
+            let value = |at: u32| record.batch.values.get(at as usize).copied().unwrap_or(0);
+            value(record.head.first) ^ value(record.head.labels) ^ values(record).last().unwrap_or(&0)
+        };
+        // A number that is taken for a place in the text does no harm.
+        let of_text = |record: Self| {
+            let place = values(record).iter().map(|bits| bits >> 32).max().unwrap_or(0);
+            u64::from(*record.batch.text.as_bytes().get(place as usize).unwrap_or(&0))
+        };
+        std::hint::black_box(records.clone().map(of_head).fold(0, u64::wrapping_add));
+        std::hint::black_box(records.clone().map(of_values).fold(0, u64::wrapping_add));
+        std::hint::black_box(records.map(of_text).fold(0, u64::wrapping_add));
+    }
+
     #[inline]
     pub fn home(self) -> Home {
         Home { tenant: self.head.tenant, id: self.head.trace }

@@ -131,8 +131,10 @@ impl Telemetry for Cluster {
         Ok(changes::noted(&self.shared.database, tenant)?)
     }
 
-    fn homes_at_once(&self) -> usize {
-        16_384
+    fn portions(&self, _: Tenant, ids: &[TraceId]) -> Vec<Vec<TraceId>> {
+        /// Enough to share the cost of each query.
+        const AT_ONCE: usize = 16_384;
+        ids.chunks(AT_ONCE).map(<[TraceId]>::to_vec).collect()
     }
 
     fn changes(&self, _: Nanos) -> Vec<Home> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use runfacts_model::link::names_in;
 use runfacts_model::record::FieldSet;
 use runfacts_model::{Batch, Home, Link, Record};
@@ -49,7 +49,7 @@ impl<K, V> Default for Chains<K, V> {
 
 impl<K: Eq + std::hash::Hash, V: Copy> Chains<K, V> {
     fn with_same_room(&self) -> Self {
-        let last = HashMap::with_capacity_and_hasher(self.last.len(), Default::default());
+        let last = HashMap::with_capacity(self.last.len());
         Self { last, entries: Vec::with_capacity(self.entries.len() + self.entries.len() / 8) }
     }
 
@@ -59,6 +59,20 @@ impl<K: Eq + std::hash::Hash, V: Copy> Chains<K, V> {
         let previous = self.last.insert(key, position);
         self.entries.push((value, previous.unwrap_or(NONE)));
         previous
+    }
+
+    /// Visits the values of many keys, each with its key's position. The lists are walked side by side, so that the
+    /// waits for memory overlap.
+    fn each(&self, keys: impl Iterator<Item = K>, mut visit: impl FnMut(usize, V)) {
+        let mut open: Vec<_> = keys.enumerate().filter_map(|(at, key)| Some((at, *self.last.get(&key)?))).collect();
+        while !open.is_empty() {
+            open.retain_mut(|(key, at)| {
+                let (value, previous) = self.entries[*at as usize];
+                visit(*key, value);
+                *at = previous;
+                previous != NONE
+            });
+        }
     }
 
     /// Latest first.
@@ -158,25 +172,20 @@ impl Buffer {
 
     /// Adds this buffer's records of each home that `records` asks for.
     pub fn add_to(&self, records: &mut Records) {
-        // For each batch, its position in `records`. For each of those, how many of its records are wanted.
-        let (mut positions, first) = (HashMap::default(), records.batches.len());
-        let (mut wanted, mut found, mut last) = (Vec::new(), Vec::new(), (NONE, 0));
-        for (home, places) in &mut records.homes {
-            found.extend(self.places.get(home).map(|(batch, row)| {
-                if last.0 != batch {
-                    let share = || {
-                        records.batches.push(self.batches[batch as usize].clone());
-                        wanted.push(0);
-                        records.batches.len() as u32 - 1
-                    };
-                    last = (batch, *positions.entry(batch).or_insert_with(share));
-                }
-                wanted[last.1 as usize - first] += 1;
-                (last.1, row)
-            }));
-            places.extend(found.drain(..).rev());
+        let mut found = Vec::with_capacity(16 * records.homes.len());
+        self.places.each(records.homes.iter().map(|(home, _)| *home), |home, place| found.push((home, place)));
+        Record::warm(found.iter().map(|(_, (batch, row))| self.batches[*batch as usize].get(*row as usize)));
+
+        let mut counts = vec![0; records.homes.len()];
+        found.iter().for_each(|(home, _)| counts[*home] += 1);
+        records.homes.iter_mut().zip(counts).for_each(|((_, places), count)| places.reserve(count));
+        let mut position_of = HashMap::with_capacity(self.batches.len().min(found.len()));
+        for (home, (batch, row)) in found {
+            let position = position_of.entry(batch).or_insert_with(|| {
+                records.batches.push(self.batches[batch as usize].clone());
+                records.batches.len() as u32 - 1
+            });
+            records.homes[home].1.push((*position, row));
         }
-        let used = records.batches[first..].iter().zip(wanted);
-        used.filter(|(batch, wanted)| 4 * wanted >= batch.len()).for_each(|(batch, _)| batch.warm());
     }
 }

@@ -10,6 +10,26 @@ use super::link_index::LinkIndex;
 use super::state::{Listed, Shared, State};
 use crate::telemetry::{Records, Result};
 
+/// Homes that are only in memory are folded this many at a time: so few that they stay in the processor's own cache.
+const NEW_AT_ONCE: usize = 48;
+
+/// And those that must be read back, enough to share the pages that are decoded for them.
+const STORED_AT_ONCE: usize = 512;
+
+/// The stored homes by segment, and then the new ones in the order given.
+pub fn portions(shared: &Shared, tenant: Tenant, ids: &[TraceId]) -> Vec<Vec<TraceId>> {
+    let links: Vec<Link> = ids.iter().map(|id| Link::of_home(Home { tenant, id: *id })).collect();
+    let mut segment_of = vec![None; ids.len()];
+    shared.index.read().find(&links, |at, segment| _ = segment_of[at].get_or_insert(segment));
+    let (mut stored, new): (Vec<_>, Vec<_>) =
+        segment_of.into_iter().zip(ids).partition(|(segment, _)| segment.is_some());
+    stored.sort_by_key(|(segment, _)| *segment);
+    let portions = stored
+        .chunks(STORED_AT_ONCE)
+        .chain(new.chunks(std::env::var("X_HOMES").map_or(NEW_AT_ONCE, |x| x.parse().unwrap())));
+    portions.map(|portion| portion.iter().map(|(_, id)| **id).collect()).collect()
+}
+
 /// The segments that may offer each link, with the positions of those links.
 fn offering(shared: &Shared, state: &State, links: &[Link]) -> Vec<(Listed, Vec<usize>)> {
     let mut found = BTreeMap::<u64, Vec<usize>>::new();

@@ -61,7 +61,8 @@ pub fn flush(shared: &Shared, work: &mut Work, frozen: Arc<Frozen>) -> Result<()
             // The next segment will have records of this home, and needs a row to find them by.
             let stays = state.active.contains(home);
             if stays {
-                still_pending.put(summary.clone());
+                // A copy, because the few that stay would keep the allocator from reusing any of their neighbours' pages.
+                still_pending.put(Arc::new(Summary::clone(summary)));
             }
             if !encoded.contains(&home) && (!stays || frozen.buffer.contains(home)) {
                 rest.push(summary.clone());

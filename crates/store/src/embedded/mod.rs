@@ -96,8 +96,8 @@ impl Telemetry for Embedded {
         find::linked(&self.shared, tenant, links, enough)
     }
 
-    fn homes_at_once(&self) -> usize {
-        std::env::var("X_HOMES").map_or(256, |x| x.parse().unwrap())
+    fn portions(&self, tenant: Tenant, ids: &[TraceId]) -> Vec<Vec<TraceId>> {
+        find::portions(&self.shared, tenant, ids)
     }
 
     fn wait_for_changes(&self, timeout: Duration) -> bool {

@@ -53,29 +53,29 @@ impl Draft {
     }
 
     /// `records_of` adds a home's records to an empty list.
-    pub fn add<'a>(&mut self, mut rows: Vec<&Summary>, records_of: impl FnMut(Home, &mut Vec<Record<'a>>)) {
+    pub fn add<'a>(&mut self, mut rows: Vec<&Summary>, mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>)) {
         // In order of time, late records and lists of the newest runs touch few pages.
         rows.sort_by_cached_key(|summary| (summary.tenant, summary.times().next(), summary.id));
-        let first = self.homes.len();
-        for summary in &rows {
+        let (mut records, mut unfinished) = (Vec::new(), Vec::new());
+        for summary in rows {
+            let (row, home) = (self.homes.len() as u32, summary.home());
+            records.clear();
+            records_of(home, &mut records);
+            if let Ok(file) = &mut self.records
+                && let Err(error) = file.add(&mut records)
+            {
+                self.records = Err(error);
+            }
+            if summary.deadline.is_some() {
+                self.unfinished.gather(row, home, &records, &mut unfinished);
+            }
             self.summaries.push(summary);
-            self.homes.push(summary.home());
-            self.links.extend(summary.links.iter().copied().chain([Link::of_home(summary.home())]));
+            self.homes.push(home);
+            self.record_counts.push(records.len() as u32);
+            self.links.extend(summary.links.iter().copied().chain([Link::of_home(home)]));
             self.times = summary.times().fold(self.times, summaries::widened);
         }
-        let mut gathered = Vec::new();
-        let written = |at: usize, records: &[Record<'a>]| {
-            self.record_counts.push(records.len() as u32);
-            if rows[at].deadline.is_some() {
-                self.unfinished.gather((first + at) as u32, rows[at].home(), records, &mut gathered);
-            }
-        };
-        if let Ok(file) = &mut self.records
-            && let Err(error) = file.add(&self.homes[first..], records_of, written)
-        {
-            self.records = Err(error);
-        }
-        self.unfinished.keep(gathered);
+        self.unfinished.keep(unfinished);
     }
 
     /// Both files' contents are durable on return. Also gives the links that the segment offers. It has a row.

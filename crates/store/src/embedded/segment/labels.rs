@@ -1,4 +1,5 @@
-//! A record's labels, with the parts of its head that have few values, as one JSON object. Few distinct ones occur, so the column is a small dictionary.
+//! A record's labels, with the parts of its head that have few values, as one JSON object. Few distinct ones occur, so
+//! the column is a small dictionary.
 //!
 //! A column for each label would double the time to write a segment and to open a run.
 
@@ -35,34 +36,35 @@ struct Object<F> {
 pub struct LabelSets {
     objects: Vec<String>,
     /// Positions in `objects`, by a hash of the labels and by their address in a batch.
-    by_hash: HashMap<(u128, Sort), usize>,
-    by_address: HashMap<(usize, u128), usize>,
+    by_hash: HashMap<(u128, Sort), u32>,
+    by_address: HashMap<(usize, [u32; 3]), u32>,
 }
 
 impl LabelSets {
-    pub fn encode(&mut self, records: &[Record<'_>]) -> ArrayRef {
-        let positions: Vec<usize> = records.iter().map(|record| self.position(*record)).collect();
+    /// `positions` are those that [`position`](Self::position) gave.
+    pub fn column(&self, positions: &[u32]) -> ArrayRef {
         let (mut used, mut key_of) = (Vec::new(), vec![None; self.objects.len()]);
-        let key = |at: usize| {
-            *key_of[at].get_or_insert_with(|| {
-                used.push(self.objects[at].as_str());
+        let key = |at: &u32| {
+            *key_of[*at as usize].get_or_insert_with(|| {
+                used.push(self.objects[*at as usize].as_str());
                 used.len() as i32 - 1
             })
         };
-        let keys = Int32Array::from_iter_values(positions.into_iter().map(key));
+        let keys = Int32Array::from_iter_values(positions.iter().map(key));
         Arc::new(DictionaryArray::new(keys, Arc::new(StringArray::from(used))))
     }
 
-    fn position(&mut self, record: Record<'_>) -> usize {
+    #[inline]
+    pub fn position(&mut self, record: Record<'_>) -> u32 {
         let Head { tenant, sender, flags: Flags(flags), .. } = *record.head;
         let head = Sort { tenant, sender, kind: record.kind(), span_kind: record.head.span_kind(), flags };
         let parts = [tenant.0, sender, u32::from_le_bytes([head.kind as u8, head.span_kind as u8, flags, 0])];
-        let packed = parts.into_iter().fold(0, |all, part| all << 32 | u128::from(part));
-        *self.by_address.entry((record.labels_address(), packed)).or_insert_with(|| {
+
+        *self.by_address.entry((record.labels_address(), parts)).or_insert_with(|| {
             *self.by_hash.entry((record.labels_hash(), head)).or_insert_with(|| {
                 let fields: BTreeMap<_, _> = record.labels().map(|(field, value)| (field.name(), value)).collect();
                 self.objects.push(serde_json::to_string(&Object { head, fields }).expect("plain data"));
-                self.objects.len() - 1
+                self.objects.len() as u32 - 1
             })
         })
     }

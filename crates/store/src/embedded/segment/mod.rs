@@ -9,6 +9,7 @@ mod draft;
 mod file;
 mod labels;
 mod read_records;
+mod slice;
 pub mod summaries;
 mod unfinished;
 mod write_records;
