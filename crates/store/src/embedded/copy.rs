@@ -103,7 +103,7 @@ impl Logs<'_> {
             file.read_to_end(&mut content).at(&files::path(self.folder, number, log::SUFFIX))?;
             // The server may be in the middle of a frame.
             let length = if number == last { log::whole_length(&content) } else { content.len() };
-            files::write_synced(&files::path(to, number, log::SUFFIX), &content[..length])?;
+            files::write_synced(&files::path(to, number, log::SUFFIX), &[&content[..length]])?;
         }
         Ok(())
     }

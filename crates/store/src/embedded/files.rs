@@ -1,7 +1,7 @@
 //! Creating files so that they are private and survive a power cut.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -29,9 +29,23 @@ pub fn open_private(path: &Path) -> Result<File> {
 }
 
 /// The content is durable on return. The file's name is once its folder is synced.
-pub fn write_synced(path: &Path, content: &[u8]) -> Result<()> {
+pub fn write_synced(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<()> {
     let mut file = open_private(path)?;
-    file.set_len(0).and_then(|()| file.write_all(content)).and_then(|()| file.sync_all()).at(path)
+    let written = file.set_len(0).and_then(|()| write_all(&mut file, pieces.iter().map(AsRef::as_ref)));
+    written.and_then(|()| file.sync_all()).at(path)
+}
+
+/// In as few calls as the system allows.
+pub fn write_all<'a>(file: &mut File, pieces: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
+    let mut pieces: Vec<IoSlice<'_>> = pieces.filter(|piece| !piece.is_empty()).map(IoSlice::new).collect();
+    let mut left = &mut pieces[..];
+    while !left.is_empty() {
+        match file.write_vectored(left)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => IoSlice::advance_slices(&mut left, written),
+        }
+    }
+    Ok(())
 }
 
 pub fn sync_folder(folder: &Path) -> Result<()> {

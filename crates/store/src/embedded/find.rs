@@ -24,9 +24,7 @@ pub fn portions(shared: &Shared, tenant: Tenant, ids: &[TraceId]) -> Vec<Vec<Tra
     let (mut stored, new): (Vec<_>, Vec<_>) =
         segment_of.into_iter().zip(ids).partition(|(segment, _)| segment.is_some());
     stored.sort_by_key(|(segment, _)| *segment);
-    let portions = stored
-        .chunks(STORED_AT_ONCE)
-        .chain(new.chunks(std::env::var("X_HOMES").map_or(NEW_AT_ONCE, |x| x.parse().unwrap())));
+    let portions = stored.chunks(STORED_AT_ONCE).chain(new.chunks(NEW_AT_ONCE));
     portions.map(|portion| portion.iter().map(|(_, id)| **id).collect()).collect()
 }
 

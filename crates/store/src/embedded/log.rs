@@ -5,7 +5,7 @@
 //! before it is synced, so a crash can tear only the last frame of all. Anything else is damage.
 
 use std::fs::{self, File};
-use std::io::{self, IoSlice, Seek, SeekFrom, Write};
+use std::io::{Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -105,9 +105,8 @@ impl Log {
         let mut header = [MAGIC, (length as u32).to_le_bytes(), hasher.finalize().to_le_bytes(), [0; 4]];
         header[3] = checksum(header[..3].as_flattened());
 
-        let mut pieces: Vec<IoSlice<'_>> =
-            [header.as_flattened()].into_iter().chain(payload()).map(IoSlice::new).collect();
-        let written = write_all(&mut self.file, &mut pieces).and_then(|()| self.file.sync_data());
+        let pieces = [header.as_flattened()].into_iter().chain(payload());
+        let written = files::write_all(&mut self.file, pieces).and_then(|()| self.file.sync_data());
         self.is_dirty = written.is_err();
         written.at(&self.path())?;
         self.length += (HEADER + length) as u64;
@@ -127,16 +126,6 @@ impl Log {
         (self.number, self.length) = (self.number + 1, 0);
         Ok(self.number)
     }
-}
-
-fn write_all(file: &mut File, mut pieces: &mut [IoSlice<'_>]) -> io::Result<()> {
-    while !pieces.is_empty() {
-        match file.write_vectored(pieces)? {
-            0 => return Err(io::ErrorKind::WriteZero.into()),
-            written => IoSlice::advance_slices(&mut pieces, written),
-        }
-    }
-    Ok(())
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {

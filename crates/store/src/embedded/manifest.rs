@@ -101,7 +101,7 @@ impl Manifest {
             entry[CHECKSUM] = checksum(entry).into();
         }
         json[CHECKSUM] = checksum(&json).into();
-        files::write_synced(&draft, json.to_string().as_bytes())?;
+        files::write_synced(&draft, &[json.to_string()])?;
         // The new segments' names must not be lost while a manifest that lists them survives.
         files::sync_folder(folder)?;
         fs::rename(&draft, folder.join(NAME)).at(&draft)?;

@@ -63,7 +63,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            buffer_bytes: std::env::var("X_BUFFER").map_or(24, |x| x.parse().unwrap()) << 20,
+            buffer_bytes: 16 << 20,
             buffer_age: Duration::from_secs(600),
             cache_bytes: 192 << 20,
             disk_floor_bytes: None,

@@ -17,7 +17,7 @@ const GROUP_BYTES: usize = 8 << 20;
 
 /// A sync waits for as many senders as overlapped with the one before, so that it serves them all, but only until this
 /// long after that one began. A lone sender never waits.
-const SYNC_EVERY: Duration = Duration::from_millis(3);
+const SYNC_EVERY: Duration = Duration::from_millis(8);
 
 /// How long senders wait for room in the buffer. Exporters give up after ten seconds.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -28,7 +28,8 @@ pub struct Draft {
     /// These two have one for each row.
     homes: Vec<Home>,
     record_counts: Vec<u32>,
-    links: Vec<Link>,
+    /// Each with the row that offers it.
+    links: Vec<(Link, u32)>,
     times: Option<(Nanos, Nanos)>,
     unfinished: Unfinished,
 }
@@ -67,19 +68,19 @@ impl Draft {
                 self.records = Err(error);
             }
             if summary.deadline.is_some() {
-                self.unfinished.gather(row, home, &records, &mut unfinished);
+                self.unfinished.gather(row, summary, &records, &mut unfinished);
             }
             self.summaries.push(summary);
             self.homes.push(home);
             self.record_counts.push(records.len() as u32);
-            self.links.extend(summary.links.iter().copied().chain([Link::of_home(home)]));
+            self.links.extend(summary.links.iter().map(|link| (*link, row)));
             self.times = summary.times().fold(self.times, summaries::widened);
         }
         self.unfinished.keep(unfinished);
     }
 
-    /// Both files' contents are durable on return. Also gives the links that the segment offers. It has a row.
-    pub fn finish(self, folder: &Path, id: u64, cache: Arc<Cache>) -> Result<(Segment, Vec<Link>)> {
+    /// Both files' contents are durable on return. Also gives the links of its homes and those that they offer. It has a row.
+    pub fn finish(mut self, folder: &Path, id: u64, cache: Arc<Cache>) -> Result<(Segment, Vec<Link>)> {
         let paths = [RECORDS, SUMMARIES].map(|suffix| files::path(folder, id, suffix));
         let store =
             |path, content: parquet::errors::Result<_>| file::write(path, content.map_err(io::Error::other).at(path)?);
@@ -94,7 +95,9 @@ impl Draft {
         let weight = self.record_counts.iter().sum::<u32>() as usize * RECORD_BYTES + self.homes.len() * HOME_BYTES;
         let (rows, times) = (self.homes.len() as u32, self.times.unwrap_or_default());
         let description = Description { id, rows, weight: weight as u64, times, records, summaries };
+        self.links.iter().for_each(|&(link, row)| self.unfinished.note_offer(link, row, self.homes[row as usize]));
         cache.keep_unfinished(id, self.unfinished);
-        Ok((Segment::new(folder, description, cache), self.links))
+        let links = self.links.into_iter().map(|(link, _)| link).chain(self.homes.into_iter().map(Link::of_home));
+        Ok((Segment::new(folder, description, cache), links.collect()))
     }
 }

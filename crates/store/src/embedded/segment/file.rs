@@ -58,28 +58,40 @@ pub fn properties(page_rows: usize) -> WriterPropertiesBuilder {
         .set_write_batch_size(page_rows)
 }
 
-pub type Writer = ArrowWriter<Vec<u8>>;
+pub type Writer = ArrowWriter<Content>;
 
 pub fn writer(schema: SchemaRef, properties: WriterProperties) -> parquet::errors::Result<Writer> {
     let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-    ArrowWriter::try_new_with_options(Vec::new(), schema, options)
+    ArrowWriter::try_new_with_options(Content::default(), schema, options)
 }
 
-pub fn content(mut writer: Writer) -> parquet::errors::Result<Vec<u8>> {
-    // Room for the pages and the footer, so that the file is not moved as it grows.
-    let pages = writer.in_progress_size();
-    writer.inner_mut().reserve_exact(pages + pages / 8);
-    writer.into_inner()
+/// A file's bytes, in blocks. As one piece they would seldom fit the memory that the allocator has free.
+#[derive(Default)]
+pub struct Content(Vec<Vec<u8>>);
+
+impl io::Write for Content {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut block = self.0.pop_if(|last| last.len() < BLOCK).unwrap_or_else(|| Vec::with_capacity(BLOCK));
+        let taken = bytes.len().min(BLOCK - block.len());
+        block.extend_from_slice(&bytes[..taken]);
+        self.0.push(block);
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub fn zstd() -> Compression {
     Compression::ZSTD(ZstdLevel::default())
 }
 
-pub fn write(path: &Path, content: Vec<u8>) -> Result<Checksums> {
-    files::write_synced(path, &content)?;
-    let sums: Vec<u8> = content.chunks(BLOCK).flat_map(|block| crc32fast::hash(block).to_le_bytes()).collect();
-    Ok(Checksums { bytes: content.len() as u64, crc32: BASE64_STANDARD.encode(sums).into() })
+pub fn write(path: &Path, Content(blocks): Content) -> Result<Checksums> {
+    files::write_synced(path, &blocks)?;
+    let sums: Vec<u8> = blocks.iter().flat_map(|block| crc32fast::hash(block).to_le_bytes()).collect();
+    let bytes = blocks.iter().map(|block| block.len() as u64).sum();
+    Ok(Checksums { bytes, crc32: BASE64_STANDARD.encode(sums).into() })
 }
 
 pub struct ParquetFile {

@@ -118,6 +118,12 @@ impl Segment {
 
     /// Visits each of the links that a row offers, with that row and its home.
     pub fn each_offer(&self, wanted: &HashSet<Link>, mut visit: impl FnMut(Link, u32, Home)) -> Result<()> {
+        let kept = self.cache.unfinished(self.id());
+        let known = wanted.iter().map(|link| Some((*link, kept.as_ref()?.offers(*link)?)));
+        if let Some(known) = known.collect::<Option<Vec<_>>>() {
+            known.into_iter().for_each(|(link, rows)| rows.iter().for_each(|(row, home)| visit(link, *row, *home)));
+            return Ok(());
+        }
         let links = self.leaf("links")?;
         self.with_homes(|home| {
             let offered = links.ints().iter().map(|link| Link(*link as u64)).enumerate();

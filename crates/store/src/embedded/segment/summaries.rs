@@ -43,7 +43,7 @@ pub fn is_column(path: &[String], column: Column) -> bool {
     path.iter().filter(|part| !matches!(part.as_str(), "list" | "element")).eq(column.split('.'))
 }
 
-pub fn encode(arrays: RecordBatch, record_counts: &[u32]) -> parquet::errors::Result<Vec<u8>> {
+pub fn encode(arrays: RecordBatch, record_counts: &[u32]) -> parquet::errors::Result<file::Content> {
     let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(record_counts.iter().map(|count| i64::from(*count))));
     let named =
         arrays.schema_ref().fields().iter().map(|field| field.name().as_str()).zip(arrays.columns().iter().cloned());
@@ -79,5 +79,5 @@ pub fn encode(arrays: RecordBatch, record_counts: &[u32]) -> parquet::errors::Re
     for first in (0..arrays.num_rows()).step_by(PAGE_ROWS) {
         writer.write(&arrays.slice(first, PAGE_ROWS.min(arrays.num_rows() - first)))?;
     }
-    file::content(writer)
+    writer.into_inner()
 }

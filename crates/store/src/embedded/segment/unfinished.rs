@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use runfacts_model::{Batch, Home, Record};
+use runfacts_model::summary::Summary;
+use runfacts_model::{Batch, Home, Link, Record};
 
 /// About a megabyte. The homes that do not fit are read from the file.
 const MOST_RECORDS: usize = 8192;
@@ -17,14 +18,17 @@ pub struct Unfinished {
     row_of: HashMap<Home, u32>,
     /// For each row, a position in `batches` and its records there.
     places: HashMap<u32, (usize, Range<usize>)>,
+    /// For each link that one of these runs offers, every row of the segment that does.
+    offers: HashMap<Link, Vec<(u32, Home)>>,
 }
 
 impl Unfinished {
     /// Notes that a row's records are the next in `gathered`, which must then be given to [`keep`](Self::keep).
-    pub fn gather<'a>(&mut self, row: u32, home: Home, records: &[Record<'a>], gathered: &mut Vec<Record<'a>>) {
+    pub fn gather<'a>(&mut self, row: u32, summary: &Summary, records: &[Record<'a>], gathered: &mut Vec<Record<'a>>) {
         if self.records + records.len() <= MOST_RECORDS {
             self.records += records.len();
-            self.row_of.insert(home, row);
+            self.row_of.insert(summary.home(), row);
+            self.offers.extend(summary.links.iter().map(|link| (*link, Vec::new())));
             self.places.insert(row, (self.batches.len(), gathered.len()..gathered.len() + records.len()));
             gathered.extend(records);
         }
@@ -32,6 +36,18 @@ impl Unfinished {
 
     pub fn keep(&mut self, gathered: Vec<Record<'_>>) {
         self.batches.push(gathered.into_iter().collect());
+    }
+
+    /// To be told of every link that the segment offers, once all its rows are gathered.
+    pub fn note_offer(&mut self, link: Link, row: u32, home: Home) {
+        if let Some(rows) = self.offers.get_mut(&link) {
+            rows.push((row, home));
+        }
+    }
+
+    /// `None` unless it is known here.
+    pub fn offers(&self, link: Link) -> Option<&[(u32, Home)]> {
+        self.offers.get(&link).map(Vec::as_slice)
     }
 
     /// In ascending order. `None` unless all are here.

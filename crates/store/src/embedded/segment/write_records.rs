@@ -41,9 +41,9 @@ impl RecordsFile {
         self.writer.write(&full.into_arrays(&self.labels)?)
     }
 
-    pub fn finish(mut self) -> Result<Vec<u8>> {
+    pub fn finish(mut self) -> Result<file::Content> {
         self.write()?;
-        file::content(self.writer)
+        self.writer.into_inner()
     }
 }
 
