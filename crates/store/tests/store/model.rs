@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use runfacts_model::query::{Condition, Items, List, Measure, Measured, Selection, Totals};
+use runfacts_model::record::Restorer;
 use runfacts_model::summary::Summary;
 use runfacts_model::vocabulary::Status;
-use runfacts_model::{Home, Record, Tenant};
+use runfacts_model::{Batch, Home, Record, SpanId, Tenant};
 use runfacts_store::embedded::Embedded;
 use runfacts_store::telemetry::Telemetry;
 
@@ -155,6 +156,37 @@ fn small_segments_are_merged_and_resends_stored_once() {
     assert_eq!(files(folder.path(), ".log").len(), 1);
     let records = store.records(&[home(0, 1)]).unwrap();
     assert!((40..44).contains(&records.by_home().next().unwrap().1.len()));
+}
+
+#[test]
+fn a_home_of_more_records_than_a_page_is_read_back_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).unwrap();
+    let of_id = |id: u64| {
+        let (one, mut restorer) = (batch(0, &[(1, id as u8)]), Restorer::default());
+        let mut head = *one.get(0).head;
+        (head.span, head.parent) = (SpanId(id + 1), SpanId(id / 2));
+        restorer.push_unsorted(head, one.get(0).entries());
+        restorer.build()
+    };
+    let singles: Vec<Batch> = (0..9000).map(of_id).collect();
+    let sent: Vec<Record<'_>> = singles.iter().flat_map(Batch::iter).collect();
+    store.append(sent.iter().copied().collect()).blocking_recv().unwrap().unwrap();
+    flush(&store);
+    let records = store.records(&[home(0, 1)]).unwrap();
+    assert_eq!(fingerprints(&records.by_home().next().unwrap().1), fingerprints(&sent));
+}
+
+#[test]
+fn stored_homes_are_folded_with_those_of_their_segment() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).unwrap();
+    for traces in [[1, 3], [2, 4]] {
+        append(&store, 0, &traces.map(|trace| (trace, 1)));
+        flush(&store);
+    }
+    let ids = |traces: &[u8]| Vec::from_iter(traces.iter().map(|trace| home(0, *trace).id));
+    assert_eq!(store.portions(Tenant(0), &ids(&[6, 1, 2, 5, 3, 4])), [ids(&[1, 3, 2, 4]), ids(&[6, 5])]);
 }
 
 #[test]

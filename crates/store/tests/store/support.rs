@@ -54,7 +54,7 @@ pub fn task_link(tenant: Tenant, task: u8) -> Link {
     Link::new(tenant, Named::Task, &[task])
 }
 
-/// Every third trace is not a run.
+/// Every third trace is not a run, and some are unfinished.
 pub fn summary(home: Home, records: &[Record<'_>]) -> Summary {
     let mut records = records.to_vec();
     records.sort_by_key(|record| record.head.span);
@@ -82,14 +82,21 @@ pub fn summary(home: Home, records: &[Record<'_>]) -> Summary {
         tenant: home.tenant,
         id: home.id,
         links: vec![task_link(home.tenant, trace % 4)],
+        deadline: (count % 4 != 0).then_some(i64::MAX),
         run: (!trace.is_multiple_of(3)).then(|| Box::new(run)),
         ..Summary::default()
     }
 }
 
+/// In several puts. Some homes are put twice, as when a later portion's links lead back to them.
 pub fn fold(store: &Embedded) {
-    let records = store.records(&store.changes(0)).unwrap();
-    store.put(records.by_home().map(|(home, records)| summary(home, &records)).collect()).unwrap();
+    for homes in store.changes(0).chunks(3) {
+        let records = store.records(homes).unwrap();
+        if homes[0].id.0[0].is_multiple_of(5) {
+            store.put(records.by_home().map(|(home, records)| summary(home, &records[..1])).collect()).unwrap();
+        }
+        store.put(records.by_home().map(|(home, records)| summary(home, &records)).collect()).unwrap();
+    }
     store.settle().unwrap();
 }
 
