@@ -1,10 +1,10 @@
 //! Tells each receiver what it does not know yet.
 //!
 //! There is no queue. An alert records what each receiver was last told, so whatever is owed after a failure or a
-//! restart can be worked out again. A notice may arrive twice, if its receiver's answer was lost.
-//!
-//! In a cluster a notice is recorded before it is sent, so that no other node sends it should this one stall or die.
-//! That record lacks the latest news, so an alert that still fires then is announced as news later.
+//! restart can be worked out again. A notice may arrive twice, if its receiver's answer was lost, or if its
+//! node died or stalled before it could record that answer.
+
+use std::collections::BTreeMap;
 
 use runfacts_model::time::{DAY, MINUTE, SECOND};
 use runfacts_model::{Nanos, Tenant, TraceId};
@@ -21,8 +21,10 @@ use crate::{Result, Service};
 /// More runs in a firing alert are announced at most this often.
 const NEWS_EVERY: Nanos = 15 * MINUTE;
 
-/// Alertmanager must keep hearing that an alert still fires.
+/// Alertmanager forgets everything when it restarts. It must keep hearing that an alert fires and, for a while, that it
+/// has resolved.
 const RENEW_EVERY: Nanos = MINUTE;
+const RENEW_RESOLVED_FOR: Nanos = 5 * MINUTE;
 
 /// The wait after a failure doubles from the first of these to the second.
 const RETRY: [Nanos; 2] = [5 * SECOND, 5 * MINUTE];
@@ -45,6 +47,13 @@ pub struct Line {
 }
 
 impl Receiver {
+    /// Whether it is to hear again of an alert that has resolved.
+    fn awaits_repeats(&self, alert: &Alert, now: Nanos) -> bool {
+        self.format == Format::Alertmanager
+            && alert.memory.told.contains_key(&self.name)
+            && alert.resolved_at.is_some_and(|resolved| now - resolved.0 < RENEW_RESOLVED_FOR)
+    }
+
     fn is_owed(&self, alert: &Alert, is_silenced: bool, now: Nanos) -> bool {
         let told = alert.memory.told.get(&self.name);
         self.wants(&alert.rule)
@@ -69,8 +78,15 @@ impl Service {
         // Oldest first, so that an alert's end comes before the start of the next in its cohort.
         alerts.reverse();
         let (silences, now) = (self.silences_in_force(tenant)?, self.now());
+        // The next alert of a cohort has the same labels, so a repeat of the last one's end would end it too.
+        let fired = alerts.iter().filter(|alert| alert.state != State::Pending);
+        let newest: BTreeMap<_, _> = fired.map(|alert| ((&alert.rule, &alert.cohort), alert.id)).collect();
+        let newest = Vec::from_iter(newest.into_values());
+        let repeats =
+            |receiver: &Receiver, alert: &Alert| receiver.awaits_repeats(alert, now) && newest.contains(&alert.id);
         let is_owed = |receiver: &Receiver, alert: &Alert| {
             receiver.is_owed(alert, silences.iter().any(|silence| silence.covers(alert)), now)
+                || repeats(receiver, alert) && now - alert.memory.told[&receiver.name].at.0 >= RENEW_EVERY
         };
         let receivers = || self.alerting.receivers.iter().filter(|receiver| receiver.tenant == tenant_name);
         for receiver in receivers() {
@@ -82,8 +98,8 @@ impl Service {
             }
         }
         for alert in &alerts {
-            let is_done =
-                |resolved: At| now - resolved.0 > GIVE_UP || !receivers().any(|receiver| is_owed(receiver, alert));
+            let waits = |receiver: &Receiver| is_owed(receiver, alert) || repeats(receiver, alert);
+            let is_done = |resolved: At| now - resolved.0 > GIVE_UP || !receivers().any(waits);
             if alert.resolved_at.is_some_and(is_done) {
                 self.save(tenant, alert, false)?;
             }
@@ -93,24 +109,17 @@ impl Service {
 
     /// False if it failed, or it is too soon to try again.
     fn tell(&self, tenant: Tenant, receiver: &Receiver, alerts: &mut [&mut Alert]) -> Result<bool> {
-        let (now, is_shared) = (self.now(), self.peers.is_some());
+        let now = self.now();
         let line = self.alerting.lines.lock().get(&receiver.name).cloned().unwrap_or_default();
         if line.next_attempt > Some(At(now)) {
             return Ok(false);
         }
-        let told = |alert: &Alert, revision: u64| {
-            let mut alert = alert.clone();
-            alert.memory.told.insert(receiver.name.clone(), Told { state: alert.state, revision, at: At(now) });
-            alert
-        };
-        for alert in alerts.iter().filter(|_| is_shared) {
-            self.save(tenant, &told(alert, alert.memory.revision.saturating_sub(1)), true)?;
-        }
+        // A node that has stalled must not send what another has overtaken.
+        self.control.database().check_leases()?;
         let is_sent = self.notify(receiver, line, &Vec::from_iter(alerts.iter().map(|alert| &**alert)));
-        for alert in alerts.iter_mut().filter(|_| is_sent || is_shared) {
-            if is_sent {
-                **alert = told(alert, alert.memory.revision);
-            }
+        for alert in alerts.iter_mut().filter(|_| is_sent) {
+            let told = Told { state: alert.state, revision: alert.memory.revision, at: At(now) };
+            alert.memory.told.insert(receiver.name.clone(), told);
             self.save(tenant, &**alert, true)?;
         }
         Ok(is_sent)

@@ -1,6 +1,10 @@
 //! What raises an alert and what does not, and what it says.
 
-use runfacts_model::time::{DAY, HOUR, MINUTE, SECOND};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+
+use runfacts_model::time::{self, DAY, HOUR, MINUTE, SECOND};
 use runfacts_model::vocabulary::{Incident, Role};
 use runfacts_service::alerts::{NewSilence, NewStop};
 use runfacts_service::ingest::Payload;
@@ -284,6 +288,42 @@ fn labels_resolve_alerts_and_show_which_were_useful() {
     let rules = json!(world.service.alert_rules(&world.admin).unwrap());
     let rule = rules["rules"].as_array().unwrap().iter().find(|rule| rule["name"] == "cross_tenant_denial").unwrap();
     assert_has(rule, json!({"fired": 3, "useful": 1, "expected": 1, "unlabelled": 1}));
+}
+
+/// Takes every request, and gives its address and their bodies.
+fn receiver() -> (String, mpsc::Receiver<Value>) {
+    let (listener, (sender, bodies)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let (mut request, mut line) = (BufReader::new(&client), String::new());
+            while request.read_line(&mut line).unwrap() > 2 {}
+            _ = sender.send(serde_json::Deserializer::from_reader(request).into_iter().next().unwrap().unwrap());
+            client.write_all(b"HTTP/1.1 204 -\r\nconnection: close\r\n\r\n").unwrap();
+        }
+    });
+    (url, bodies)
+}
+
+#[test]
+fn alertmanager_hears_of_an_end_for_five_minutes_unless_the_cohort_fires_again() {
+    let (url, bodies) = receiver();
+    let world = World::configured(&format!("[alerts.receivers.pager]\nformat = 'alertmanager'\nurl = '{url}'"));
+    // Whether each alert that was sent still fires.
+    let after_a_minute = || {
+        world.wait(MINUTE);
+        firing(&world);
+        let fires = |alert: &Value| time::parse(alert["endsAt"].as_str().unwrap()) > Some(world.service.now());
+        let sent = bodies.try_iter().flat_map(|body| Vec::from_iter(body.as_array().unwrap().iter().map(fires)));
+        Vec::from_iter(sent)
+    };
+    for (run, repeats) in [("first", 2), ("second", 5)] {
+        world.send(&cross_tenant(run, "support"));
+        (0..2).for_each(|_| assert_eq!(after_a_minute(), [true], "{run}"));
+        label(&world, run, Incident::PolicyError);
+        (0..repeats).for_each(|_| assert_eq!(after_a_minute(), [false], "{run}"));
+    }
+    assert!(after_a_minute().is_empty());
 }
 
 #[test]
