@@ -3,10 +3,13 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
+import threading
 import time
 from http.cookiejar import CookieJar
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 from urllib.request import HTTPCookieProcessor, HTTPErrorProcessor, ProxyHandler, Request, build_opener
@@ -51,7 +54,7 @@ class Site:
 
     def provider(self):
         script = Path(__file__).with_name("provider.mjs")
-        return listening(self.provider_port, "node", script, self.provider_port, f"{self.url}/sign-in/callback")
+        return listening(self.provider_port, "node", script, self.provider_port, self.url)
 
     def server(self, client=CONFIDENTIAL, roles=ROLES):
         config = self.home / "runfacts.toml"
@@ -96,6 +99,11 @@ class Browser:
 
     def sign_in(self, account):
         return self.open(self.authorize(account))
+
+    def sign_out_at_the_provider(self):
+        url = f"http://127.0.0.1:{self.site.provider_port}/session/end"
+        token = re.search(r'name="xsrf" value="(.*?)"', self.open(url).read().decode())[1]
+        assert self.open(f"{url}/confirm", urlencode({"xsrf": token, "logout": "yes"}).encode()).status == 303
 
     def is_signed_in(self):
         return self.open("/api/v1/me").status == 200
@@ -182,3 +190,41 @@ def test_a_provider_that_is_down_stops_only_its_own_sign_in(tmp_path):
         assert reply.status == 503 and b'name="key"' in reply.read()
         with site.provider():
             assert browser.sign_in("operator").status == 303
+
+
+# The provider names its session to the public client, and only the person to the other.
+@pytest.mark.parametrize(("client", "stays_elsewhere"), [(CONFIDENTIAL, False), ('client_id = "public"', True)])
+def test_a_logout_at_the_provider_ends_the_sessions_that_it_names(site, client, stays_elsewhere):
+    with site.server(client):
+        browsers = [Browser(site) for _ in range(3)]
+        for browser, account in zip(browsers, ["operator", "operator", "reader"], strict=True):
+            browser.sign_in(account)
+        assert browsers[0].open("/sign-out/oidc", b"logout_token=a.b.c").status == 400
+        assert all(browser.is_signed_in() for browser in browsers)
+        browsers[0].sign_out_at_the_provider()
+        assert [browser.is_signed_in() for browser in browsers] == [False, stays_elsewhere, True]
+
+
+@pytest.mark.parametrize("plain", [None, "authorization_endpoint", "token_endpoint", "userinfo_endpoint"])
+def test_a_provider_must_name_only_https_endpoints_on_other_machines(tmp_path, plain):
+    site = Site(tmp_path)
+    issuer = f"http://127.0.0.1:{site.provider_port}"
+    description = {
+        **dict.fromkeys(["issuer", "authorization_endpoint", "token_endpoint", "jwks_uri"], issuer),
+        "response_types_supported": ["code"],
+        "subject_types_supported": ["public"],
+        "id_token_signing_alg_values_supported": ["RS256"],
+        "keys": [],
+    } | ({plain: "http://login.invalid/"} if plain else {})
+
+    class Describing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(description).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", site.provider_port), Describing) as provider, site.server():
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        status = Browser(site).open("/sign-in/oidc").status
+        provider.shutdown()
+    assert status == (503 if plain else 303)

@@ -33,6 +33,7 @@ pub fn routes() -> Vec<Route> {
         page(Method::GET, WITH_PROVIDER, Rule::Public, "Go to the identity provider").handler(to_provider),
         page(Method::GET, CALLBACK, Rule::Public, "Come back from the identity provider").handler(from_provider),
         page(Method::POST, "/sign-out", Rule::Public, "End the session").handler(sign_out),
+        page(Method::POST, "/sign-out/oidc", Rule::Public, "Back-channel logout").handler(sign_out_by_provider),
     ]
 }
 
@@ -135,6 +136,16 @@ async fn sign_out(State(service): Shared, request: Parts) -> Response {
         Ok(()) => cookies::SESSION.clear(&service, &request, Redirect::to(SIGN_IN).into_response()),
         Err(error) => form(&service, "/", Some(error)),
     }
+}
+
+/// The specification has one status for every failure.
+async fn sign_out_by_provider(State(service): Shared, body: Body) -> Response {
+    let end = async {
+        let fields = routes::read_up_to(body, SIGN_IN_BYTES).await?;
+        service.sign_out_by_provider(field(&fields, "logout_token")).await
+    };
+    let outcome = end.await.inspect_err(|error| tracing::warn!("a back-channel logout failed: {error}"));
+    if outcome.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST }.into_response()
 }
 
 fn form(service: &Service, next: &str, problem: Option<Error>) -> Response {

@@ -75,6 +75,25 @@ struct Session {
     id: u64,
     holder: Holder,
     expires: At,
+    #[serde(default)]
+    origin: Origin,
+}
+
+/// What the identity provider calls a person, and its own session with them, as keyed hashes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub subject: Option<String>,
+    pub session: Option<String>,
+}
+
+impl Origin {
+    /// A provider need not name its session at sign-in, and then the person is all that there is to go by.
+    fn covers(&self, other: &Self) -> bool {
+        match (&self.session, &other.session) {
+            (Some(own), Some(others)) => own == others,
+            _ => self.subject.is_some() && self.subject == other.subject,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -113,10 +132,10 @@ impl Service {
     pub fn sign_in_with_key(&self, key: &str) -> Result<Ticket> {
         let key = key.trim();
         let tenant = self.authenticate(Some(key))?.may(Permission::Read)?;
-        self.start_session(tenant, Holder::Key(keys::hash(key)))
+        self.start_session(tenant, Holder::Key(keys::hash(key)), Origin::default())
     }
 
-    pub(super) fn start_session(&self, tenant: Tenant, holder: Holder) -> Result<Ticket> {
+    pub(super) fn start_session(&self, tenant: Tenant, holder: Holder, origin: Origin) -> Result<Ticket> {
         let (now, length) = (self.now(), self.sign_in.length);
         let expires = At(now.saturating_add(length));
         let caller = self.holder(tenant, &holder)?;
@@ -128,7 +147,9 @@ impl Service {
         }
         let tagged = format!("{}.{}", tenant.0, hex::encode(random::<24>()?));
         let token = format!("{tagged}.{}", self.sign_in.tag("session", &tagged));
-        let body = |id, _: Option<&str>| json!(Session { id, holder: holder.clone(), expires }).to_string();
+        let body = |id, _: Option<&str>| {
+            json!(Session { id, holder: holder.clone(), expires, origin: origin.clone() }).to_string()
+        };
         self.control.add_document(tenant, Kind::Session, Some(&stored_name(&token)), false, &body)?;
         Ok(Ticket { token, seconds: length / SECOND })
     }
@@ -140,9 +161,18 @@ impl Service {
 
     /// Succeeds too if there is no such session.
     pub fn sign_out(&self, token: &str) -> Result<()> {
-        let Some((tenant, session)) = self.session(token)? else { return Ok(()) };
+        self.session(token)?.map_or(Ok(()), |(tenant, session)| self.end_session(tenant, &session, json!({})))
+    }
+
+    pub(super) fn end_sessions(&self, tenant: Tenant, origin: &Origin) -> Result<()> {
+        let mut sessions: Vec<Session> = self.load_all(tenant)?;
+        sessions.retain(|session| origin.covers(&session.origin) && session.expires.0 > self.now());
+        sessions.iter().try_for_each(|session| self.end_session(tenant, session, json!({"cause": "provider"})))
+    }
+
+    fn end_session(&self, tenant: Tenant, session: &Session, details: serde_json::Value) -> Result<()> {
         if let Ok(caller) = self.holder(tenant, &session.holder) {
-            self.audit(&caller, Act::SignedOut, json!({}))?;
+            self.audit(&caller, Act::SignedOut, details)?;
         }
         Ok(self.control.remove_document(tenant, Kind::Session, session.id)?)
     }

@@ -20,6 +20,7 @@ const PUBLIC: &[&str] = &[
     "/sign-in/oidc",
     "/sign-in/callback",
     "/sign-out",
+    "/sign-out/oidc",
 ];
 
 /// Those that a viewer may send with an unsafe method, since they only read.

@@ -5,12 +5,15 @@
 //! is never finished leaves nothing behind.
 
 mod config;
+mod logout;
 mod provider;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use config::Claims;
 pub use config::Config;
 use hex::FromHex;
 use provider::Proofs;
@@ -19,7 +22,7 @@ use runfacts_model::time::SECOND;
 use runfacts_model::{Class, Nanos};
 use serde::Deserialize;
 
-use super::sessions::{Holder, Ticket};
+use super::sessions::{Holder, Origin, Ticket};
 use super::{random, tenant_named};
 use crate::{Error, Result, Service};
 
@@ -79,9 +82,24 @@ impl Service {
             let tenant = tenant_named(&*service.control, &mapping.tenant)?;
             let pseudonym = service.as_stored(tenant, Class::Person, &claims.person());
             let pseudonym = FromHex::from_hex(&pseudonym[2..]).expect("a pseudonym is `p_` and 24 hex digits");
-            service.start_session(tenant, Holder::Person { pseudonym, role: mapping.role })
+            service.start_session(tenant, Holder::Person { pseudonym, role: mapping.role }, service.origin(&claims))
         };
         Ok((self.with_provider(finish).await?, next))
+    }
+
+    /// Ends the sessions that a logout token from the provider names.
+    pub async fn sign_out_by_provider(self: Arc<Self>, token: String) -> Result<()> {
+        let end = move |service: &Self, provider: &Provider| {
+            let origin = service.origin(&provider.claims_of_logout(&token, service.now())?);
+            let names = BTreeSet::from_iter(provider.config.roles.iter().map(|mapping| &mapping.tenant));
+            names.into_iter().try_for_each(|name| service.end_sessions(tenant_named(&*service.control, name)?, &origin))
+        };
+        self.with_provider(end).await
+    }
+
+    fn origin(&self, claims: &Claims) -> Origin {
+        let tag = |name| Some(self.sign_in.tag(name, claims.get(name).as_str()?).to_string());
+        Origin { subject: tag("sub"), session: tag("sid") }
     }
 
     fn proofs(&self, attempt: &str) -> Proofs {

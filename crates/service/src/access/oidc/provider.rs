@@ -3,23 +3,22 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreJsonWebKeySet, CoreProviderMetadata,
+    CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreJsonWebKey, CoreJsonWebKeySet, CoreProviderMetadata,
 };
 use openidconnect::{
     AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet,
-    HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
-    RequestTokenError, Scope, TokenResponse,
+    HttpRequest, HttpResponse, IssuerUrl, JsonWebKey, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier,
+    RedirectUrl, RequestTokenError, Scope, TokenResponse,
 };
 use parking_lot::Mutex;
+use runfacts_model::Nanos;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::CALLBACK;
 use super::config::{Claims, Config};
+use super::{CALLBACK, logout};
 use crate::access::{Permission, is_loopback};
 use crate::relay::proxy_for;
 use crate::{Error, Result, tls};
@@ -111,15 +110,12 @@ impl Provider {
         })?;
         let id_token = tokens.id_token().ok_or_else(|| refused("it sent no ID token"))?;
 
-        // The provider may have changed its keys a moment ago.
-        let keys = CoreJsonWebKeySet::fetch(description.jwks_uri(), &http).map_err(|error| unavailable(&error))?;
-        let client = self.client(description.clone().set_jwks(keys));
+        let client = self.client(description.clone().set_jwks(self.keys(&description)?));
         let verified = id_token.claims(&client.id_token_verifier(), &Nonce::new(proofs.nonce));
         verified.map_err(|error| refused(format_args!("its ID token is not valid: {error}")))?;
 
         // The library's type for claims would drop those that it does not know.
-        let payload = id_token.to_string().split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
-        let claims = payload.and_then(|json| serde_json::from_slice(&json).ok()).filter(Value::is_object);
+        let claims = logout::part(&id_token.to_string(), 1);
         let mut claims = Claims(claims.ok_or_else(|| refused("its ID token cannot be read"))?);
         let wanted = self.config.roles.iter().map(|mapping| mapping.claim.as_str()).chain(["email"]);
         if let Some(endpoint) = description.userinfo_endpoint()
@@ -130,22 +126,44 @@ impl Provider {
         Ok(claims)
     }
 
+    pub(super) fn claims_of_logout(&self, token: &str, now: Nanos) -> Result<Claims> {
+        let description = self.description()?;
+        let mut keys = self.keys(&description)?.keys().clone();
+        let secret = self.config.client_secret.as_ref().filter(|secret| !secret.secret().is_empty());
+        keys.extend(secret.map(|secret| CoreJsonWebKey::new_symmetric(secret.secret().clone().into_bytes())));
+        let (issuer, client_id) = (self.issuer.as_str(), &self.config.client_id);
+        let algorithms = description.id_token_signing_alg_values_supported();
+        let verified = logout::Expected { issuer, client_id, algorithms, keys: &keys, now }.verify(token);
+        verified.map_err(|fault| Error::BadRequest(format!("the logout token's {fault} is not valid")))
+    }
+
+    /// Afresh, since the provider may have changed them a moment ago.
+    fn keys(&self, description: &CoreProviderMetadata) -> Result<CoreJsonWebKeySet> {
+        let keys = CoreJsonWebKeySet::fetch(description.jwks_uri(), &|request: HttpRequest| self.call(request));
+        keys.map_err(|error| unavailable(&error))
+    }
+
     /// Many providers give groups and addresses here alone. The ID token outranks it.
     fn add_user_info(&self, claims: &mut Claims, endpoint: &str, access_token: &str) -> Result<()> {
         let reply = self.agent.get(endpoint).header("authorization", format!("Bearer {access_token}")).call();
         let mut reply = reply.map_err(|error| unavailable(&error))?;
-        // Going on without it could give the person a lesser role, or another tenant.
+        // Going on without it could give the person a lesser role, or another tenant. Only a plain refusal says that
+        // there is no more to know.
         if reply.status().is_server_error() || reply.status() == 429 {
             return Err(unavailable(&ureq::Error::StatusCode(reply.status().as_u16())));
         }
+        if reply.status().is_client_error() {
+            return Ok(());
+        }
         let more: Value = reply.body_mut().read_json().unwrap_or_default();
         let more = more.as_object().filter(|_| reply.status().is_success() && more["sub"] == claims.0["sub"]);
+        let more = more.ok_or_else(|| refused("its user info is not plain JSON about the same person"))?;
         // An address and the word that it is verified must come from one place.
         let has_email = !claims.0["email"].is_null();
         if !has_email {
             claims.0["email_verified"] = Value::Null;
         }
-        for (name, value) in more.into_iter().flatten() {
+        for (name, value) in more {
             let is_of_email = matches!(name.as_str(), "email" | "email_verified");
             let is_missing = if is_of_email { !has_email } else { claims.0[name].is_null() };
             if is_missing {
@@ -161,6 +179,15 @@ impl Provider {
         }
         let found = CoreProviderMetadata::discover(&self.issuer, &|request: HttpRequest| self.call(request));
         let found = found.map_err(|error| unavailable(&error))?;
+        let endpoints = [
+            Some(found.authorization_endpoint().url()),
+            found.token_endpoint().map(|endpoint| endpoint.url()),
+            found.userinfo_endpoint().map(|endpoint| endpoint.url()),
+            Some(found.jwks_uri().url()),
+        ];
+        if let Some(plain) = endpoints.into_iter().flatten().find(|url| !is_private(url)) {
+            return Err(unavailable(&Error::Setup(format!("it names {plain}, which is not an https URL"))));
+        }
         *self.described.lock() = Some((Instant::now(), found.clone()));
         Ok(found)
     }
