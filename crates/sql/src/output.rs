@@ -68,7 +68,10 @@ enum Sink<W: Write + Send> {
 
 impl<W: Write + Send> Writer<W> {
     pub fn new(format: Format, schema: SchemaRef, mut out: W) -> Result<Self> {
-        let schema = if format == Format::Parquet { in_microseconds(&schema) } else { schema };
+        let schema = match format {
+            Format::Parquet => Schema::new(Vec::from_iter(schema.fields().iter().map(in_microseconds))).into(),
+            _ => schema,
+        };
         let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
         let sink = match format {
             Format::Json => {
@@ -86,6 +89,8 @@ impl<W: Write + Send> Writer<W> {
             }
             Format::Parquet => {
                 let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
+                // Or the parts of lists and maps would have Arrow's names, and not those that the format prescribes.
+                let properties = properties.set_coerce_types(true);
                 Sink::Parquet(Box::new(ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?))
             }
         };
@@ -130,16 +135,16 @@ impl<W: Write + Send> Writer<W> {
 }
 
 /// Many readers refuse nanoseconds, among them pyarrow's `to_pylist`.
-fn in_microseconds(schema: &Schema) -> SchemaRef {
-    let field = |field: &FieldRef| {
-        let data_type = match field.data_type().clone() {
-            DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone),
-            DataType::Duration(TimeUnit::Nanosecond) => DataType::Duration(TimeUnit::Microsecond),
-            other => other,
-        };
-        Field::new(field.name(), data_type, field.is_nullable())
+fn in_microseconds(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type().clone() {
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone),
+        DataType::Duration(TimeUnit::Nanosecond) => DataType::Duration(TimeUnit::Microsecond),
+        DataType::List(item) => DataType::List(in_microseconds(&item)),
+        DataType::Map(entries, is_sorted) => DataType::Map(in_microseconds(&entries), is_sorted),
+        DataType::Struct(members) => DataType::Struct(members.iter().map(in_microseconds).collect()),
+        other => other,
     };
-    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+    Field::new(field.name(), data_type, field.is_nullable()).into()
 }
 
 fn columns(batch: &RecordBatch) -> impl Iterator<Item = (&FieldRef, &Arc<dyn Array>)> {
@@ -214,4 +219,28 @@ fn is_formula(text: &str) -> bool {
 
 fn csv_error(error: csv::Error) -> ArrowError {
     ArrowError::CsvError(error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::new_null_array;
+
+    use super::*;
+
+    #[test]
+    fn parquet_has_the_prescribed_names_and_microseconds_at_any_depth() {
+        let time = |name| Field::new(name, DataType::Timestamp(TimeUnit::Nanosecond, Some(UTC.into())), true);
+        let map = Field::new_map("map", "entries", Field::new("k", DataType::Utf8, false), time("v"), false, true);
+        let schema = Arc::new(Schema::new(vec![Field::new_list("list", time("item"), true), map]));
+        let nulls = schema.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
+        let mut writer = Writer::new(Format::Parquet, schema.clone(), Vec::new()).unwrap();
+        writer.write(&RecordBatch::try_new(schema, nulls).unwrap()).unwrap();
+        let Sink::Parquet(writer) = writer.sink else { unreachable!() };
+        let written = writer.close().unwrap();
+        let columns = written.file_metadata().schema_descr().columns();
+        let paths = Vec::from_iter(columns.iter().map(|column| column.path().string()));
+        assert_eq!(paths, ["list.list.element", "map.key_value.key", "map.key_value.value"]);
+        let micros = parquet::basic::ConvertedType::TIMESTAMP_MICROS;
+        assert_eq!([0, 2].map(|at| columns[at].converted_type()), [micros; 2]);
+    }
 }
