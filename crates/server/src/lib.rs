@@ -32,6 +32,6 @@ async fn listen<R: body::Receiver>(
     ports: Ports,
     stop: impl Future<Output = ()>,
 ) {
-    let only_otlp = otlp::router().fallback(otlp::grpc::unimplemented);
+    let only_otlp = otlp::router().fallback(otlp::elsewhere_on_grpc_port);
     ports.serve(routes.with_state(receiver.clone()), only_otlp.with_state(receiver), stop).await
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use axum::body::Body;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::response::IntoResponse;
 use axum::routing::get;
 use runfacts_intake::Report;
 use runfacts_service::ingest::Payload;
@@ -16,9 +18,9 @@ use crate::{Ports, api, guard, otlp};
 
 /// Serves as [`serve`](crate::serve) does.
 pub async fn relay(relay: Arc<Relay>, ports: Ports, stop: impl Future<Output = ()>) {
-    let elsewhere = async || {
+    let elsewhere = async |headers: HeaderMap| {
         let routes = "this is a relay, which stores nothing. It takes /v1/traces, /v1/logs and /api/v1/events";
-        Failure(Error::NotFound(routes.into()))
+        otlp::misdirected(&headers).unwrap_or_else(|| Failure(Error::NotFound(routes.into())).into_response())
     };
     let probe = get(async || "ok\n");
     let routes = otlp::router()

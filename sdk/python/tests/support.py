@@ -110,7 +110,12 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Length", "0")
+            self.send_header("Location", "/login")
             self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *_):
         pass

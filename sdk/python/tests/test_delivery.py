@@ -2,7 +2,9 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 import runfacts
 from support import PATIENCE, eventually, free_port, python
@@ -76,7 +78,7 @@ def test_every_event_is_either_sent_or_counted(backend, later_events):
     assert sum(1 + event.get("dropped", 0) for event in backend.events()) == 25 + later_events
 
 
-@pytest.mark.parametrize("status", [400, 401])
+@pytest.mark.parametrize("status", [302, 400, 401])
 def test_a_refused_batch_is_counted_and_does_not_jam_the_queue(backend, status):
     backend.status = status
     runfacts.setup("shop", endpoint=backend.url)
@@ -85,6 +87,31 @@ def test_a_refused_batch_is_counted_and_does_not_jam_the_queue(backend, status):
     backend.status = 200
     receipts(1)
     assert eventually(backend.events)[0]["dropped"] == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "is_lost"),
+    [("INVALID_ARGUMENT", True), ("RESOURCE_EXHAUSTED", True), ("UNAUTHENTICATED", True), ("UNAVAILABLE", False)],
+)
+def test_over_grpc_only_what_may_pass_is_retried(monkeypatch, code, is_lost):
+    calls = []
+
+    def export(_, call):
+        calls.append(call)
+        return b"" if len(calls) > 1 else call.abort(grpc.StatusCode[code], "")
+
+    methods = {"Export": grpc.unary_unary_rpc_method_handler(export)}
+    service = grpc.method_handlers_generic_handler("opentelemetry.proto.collector.logs.v1.LogsService", methods)
+    backend = grpc.server(ThreadPoolExecutor(1), [service])
+    port = backend.add_insecure_port("127.0.0.1:0")
+    backend.start()
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    runfacts.setup("shop", endpoint=f"127.0.0.1:{port}")
+    receipts(1)
+    eventually(lambda: runfacts.dropped().events == 1 if is_lost else len(calls) == 2)
+    assert is_lost or (runfacts.flush(PATIENCE) and runfacts.dropped().events == 0)
+    runfacts.shutdown(PATIENCE)
+    backend.stop(None)
 
 
 @pytest.mark.parametrize("status", [401, 404])

@@ -36,6 +36,8 @@ pub enum SetupError {
     ApiKey,
     #[error("OTEL_EXPORTER_OTLP_TIMEOUT must be a whole number of milliseconds")]
     Timeout,
+    #[error("OTEL_EXPORTER_OTLP_{0} must name a PEM file that holds one")]
+    Pem(&'static str),
     #[error(
         "OTEL_EXPORTER_OTLP_PROTOCOL is `{0}`, and the SDK sends http/protobuf or http/json. For gRPC, make \
          providers with opentelemetry-otlp, and pass them to `tracer_provider` and `logger_provider`"

@@ -10,6 +10,7 @@ import {
   attribute,
   eventually,
   freeAddress,
+  listen,
   mockBackend,
   PATIENCE_MS,
   realServer,
@@ -121,6 +122,13 @@ test("Retry-After is obeyed", async (t) => {
   emit(1);
   await eventually(() => assert.ok(backend.requests.length > 1));
   assert.ok(backend.requests[1].at - backend.requests[0].at > 950);
+});
+
+test("an endless answer is cut off, and not asked for again", async (t) => {
+  const endpoint = await listen(t, (_, response) => response.writeHead(503).write(Buffer.alloc(5 << 20)));
+  runfacts.setup("agent", { endpoint, exitTimeoutMs: 0 });
+  emit(1);
+  await eventually(() => assert.equal(runfacts.dropped().events, 1));
 });
 
 test("a refusal is not retried, names its remedy, and is reported with the next event", async (t) => {

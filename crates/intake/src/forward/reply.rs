@@ -1,5 +1,8 @@
 //! What an OTLP/HTTP receiver's answer means for the sender.
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+
 use crate::wire::protobuf::{Fields, Wire};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,9 +35,19 @@ pub fn read(status: u16, retry_after: Option<&str>, body: &[u8]) -> Verdict {
     };
     let message = in_json().or_else(|| count_and_message(body).1).unwrap_or_else(|| format!("HTTP status {status}"));
     match status {
-        429 | 502..=504 => Verdict::Later { seconds: retry_after.and_then(|delay| delay.trim().parse().ok()), message },
+        429 | 502..=504 => Verdict::Later { seconds: retry_after.and_then(seconds_to_wait), message },
         _ => Verdict::Refused { status, message },
     }
+}
+
+/// `Retry-After` holds a number of seconds, or a date.
+fn seconds_to_wait(retry_after: &str) -> Option<u64> {
+    let until = |date: Timestamp| date.duration_since(Timestamp::now()).as_secs().max(0) as u64;
+    retry_after
+        .trim()
+        .parse()
+        .ok()
+        .or_else(|| DateTimeParser::new().parse_timestamp(retry_after.trim()).ok().map(until))
 }
 
 /// A partial success and a `google.rpc.Status` both have a number first and a message second.

@@ -37,20 +37,16 @@ pub fn handlers<R: Receiver>() -> [(String, MethodRouter<Arc<R>>); 3] {
     })
 }
 
-pub async fn unimplemented(request: Request) -> Response {
-    match is_grpc(&request) {
-        true => failure(&Error::Unsupported("only OTLP's three Export methods are served".into())),
-        false => (StatusCode::NOT_FOUND, "This is the OTLP/gRPC port of runfacts. The API is on the other port.\n")
-            .into_response(),
-    }
+pub fn unimplemented() -> Response {
+    failure(&Error::Unsupported("only OTLP's three Export methods are served".into()))
 }
 
-fn is_grpc(request: &Request) -> bool {
-    request.headers().get(CONTENT_TYPE).is_some_and(|value| value == GRPC || value == "application/grpc+proto")
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|value| value == GRPC || value == "application/grpc+proto")
 }
 
 async fn export<R: Receiver>(receiver: Arc<R>, signal: Signal, request: Request) -> Response {
-    if !is_grpc(&request) {
+    if !is_grpc(request.headers()) {
         return StatusCode::UNSUPPORTED_MEDIA_TYPE.into_response();
     }
     match body::ingest(receiver, request, Ok(Payload::Otlp(signal, Encoding::Protobuf)), &FRAMING).await {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
@@ -25,23 +26,30 @@ pub fn handlers<R: Receiver>() -> [(String, MethodRouter<Arc<R>>); 3] {
 }
 
 async fn export<R: Receiver>(receiver: Arc<R>, signal: Signal, request: Request) -> Response {
-    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let encoding = match content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
-        PROTOBUF | "application/protobuf" => Ok(Encoding::Protobuf),
-        JSON => Ok(Encoding::Json),
-        _ => Err(Error::Unsupported(format!("`Content-Type` must be {PROTOBUF} or {JSON}"))),
-    };
-    let payload = encoding.clone().map(|encoding| Payload::Otlp(signal, encoding));
+    let encoding = encoding(request.headers());
+    let unsupported = || Error::Unsupported(format!("`Content-Type` must be {PROTOBUF} or {JSON}"));
+    let payload = encoding.map(|encoding| Payload::Otlp(signal, encoding)).ok_or_else(unsupported);
     let encoding = encoding.unwrap_or(Encoding::Json);
-    let content_type = [(CONTENT_TYPE, if encoding == Encoding::Json { JSON } else { PROTOBUF })];
     match body::ingest(receiver, request, payload, &body::PLAIN).await {
-        Ok(report) => (content_type, reply::success(signal, encoding, &report)).into_response(),
-        Err(error) => {
-            let status = Status::of(&error);
-            status.apply(
-                (content_type, reply::failure(encoding, status.grpc, &error.to_string(), status.retry_seconds))
-                    .into_response(),
-            )
-        }
+        Ok(report) => in_kind(encoding, reply::success(signal, encoding, &report)),
+        Err(error) => failure(encoding, &error),
     }
+}
+
+pub fn encoding(headers: &HeaderMap) -> Option<Encoding> {
+    let media_type = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
+    match media_type.trim().to_ascii_lowercase().as_str() {
+        PROTOBUF | "application/protobuf" => Some(Encoding::Protobuf),
+        JSON => Some(Encoding::Json),
+        _ => None,
+    }
+}
+
+pub fn failure(encoding: Encoding, error: &Error) -> Response {
+    let status = Status::of(error);
+    status.apply(in_kind(encoding, reply::failure(encoding, status.grpc, &error.to_string(), status.retry_seconds)))
+}
+
+fn in_kind(encoding: Encoding, body: Vec<u8>) -> Response {
+    ([(CONTENT_TYPE, if encoding == Encoding::Json { JSON } else { PROTOBUF })], body).into_response()
 }

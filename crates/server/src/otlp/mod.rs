@@ -6,7 +6,10 @@ pub mod http;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::Method;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use runfacts_intake::Encoding;
+use runfacts_service::Error;
 use runfacts_service::access::Permission;
 use schemars::json_schema;
 
@@ -27,4 +30,18 @@ pub fn routes() -> Vec<Route> {
 pub fn router<R: Receiver>() -> Router<Arc<R>> {
     let handlers = http::handlers().into_iter().chain(grpc::handlers());
     handlers.fold(Router::new(), |router, (path, handler)| router.route(&path, handler))
+}
+
+/// For an exporter whose request no route takes, an answer that it can read. `None` if it is not plainly an exporter.
+pub fn misdirected(headers: &HeaderMap) -> Option<Response> {
+    if grpc::is_grpc(headers) {
+        return Some(grpc::unimplemented());
+    }
+    let error = Error::NotFound("there is no such route. OTLP goes to /v1/traces, /v1/logs and /v1/metrics".into());
+    (http::encoding(headers)? == Encoding::Protobuf).then(|| http::failure(Encoding::Protobuf, &error))
+}
+
+pub async fn elsewhere_on_grpc_port(headers: HeaderMap) -> Response {
+    let message = "This is the OTLP/gRPC port of runfacts. The API is on the other port.\n";
+    misdirected(&headers).unwrap_or_else(|| (StatusCode::NOT_FOUND, message).into_response())
 }

@@ -98,7 +98,8 @@ async fn not_found(_: Call, headers: HeaderMap) -> Response {
     if origin::wants_page(&headers) {
         return pages::refusal(&Error::NotFound("there is no such page".into()));
     }
-    Failure(Error::NotFound(format!("there is no such route. {WHERE_THINGS_ARE}"))).into_response()
+    let error = Error::NotFound(format!("there is no such route. {WHERE_THINGS_ARE}"));
+    otlp::misdirected(&headers).unwrap_or_else(|| Failure(error).into_response())
 }
 
 async fn wrong_method() -> Response {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use runfacts_intake::forward::reply::{self, Verdict};
 use runfacts_intake::forward::{self, Request};
 use runfacts_intake::{Report, Signal};
@@ -24,6 +25,9 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 /// Each holds a blocking thread, of which a slow next hop must not take all.
 const DELIVERIES: usize = 16;
 
+/// A next hop that asks for a longer pause is tried again after this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
 /// The specification's limit on a reply.
 const REPLY_BYTES: u64 = 4 << 20;
 
@@ -36,6 +40,8 @@ pub struct NextHop {
     turns: Arc<Semaphore>,
     /// So that the log has each outage once.
     is_failing: AtomicBool,
+    /// As its last `Retry-After` asked. Senders are told a shorter wait, since they would give up on a long one.
+    paused_until: Mutex<Instant>,
 }
 
 /// The environment's proxy, except for this machine: a proxy cannot reach our loopback, and local mode refuses one.
@@ -61,6 +67,7 @@ impl NextHop {
         let agent = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .user_agent(concat!("runfacts/", env!("CARGO_PKG_VERSION")))
             .max_idle_connections(DELIVERIES)
             .max_idle_connections_per_host(DELIVERIES)
             .tls_config(crate::tls::trusting(config.ca_file.as_deref())?)
@@ -72,6 +79,7 @@ impl NextHop {
             agent: agent.build().into(),
             turns: Arc::new(Semaphore::new(DELIVERIES)),
             is_failing: AtomicBool::new(false),
+            paused_until: Instant::now().into(),
         })))
     }
 
@@ -90,6 +98,9 @@ impl NextHop {
             return Ok(report);
         }
         let (next_hop, began) = (self.clone(), Instant::now());
+        if began < *self.paused_until.lock() {
+            return Err(Error::Unavailable("the next hop has asked for a pause; retry".into()));
+        }
         let turn = tokio::time::timeout(TIMEOUT / 2, self.turns.clone().acquire_owned()).await;
         let turn = turn.map_err(|_| Error::Unavailable("the next hop is too slow; retry".into()))?;
         let send_all = move || {
@@ -125,7 +136,14 @@ impl NextHop {
                     message: "it answered with a web page, not as OTLP does".into(),
                 });
             }
-            let body = body.with_config().limit(REPLY_BYTES).read_to_vec()?;
+            let body = match body.with_config().limit(REPLY_BYTES).read_to_vec() {
+                // It would be as long the next time, so the specification forbids a retry.
+                Err(ureq::Error::BodyExceedsLimit(_)) => {
+                    let message = format!("its answer is over the limit of {} MiB", REPLY_BYTES >> 20);
+                    return Ok(Verdict::Refused { status: status.as_u16(), message });
+                }
+                body => body?,
+            };
             Ok::<_, ureq::Error>(reply::read(status.as_u16(), header("retry-after"), &body))
         };
         answered().unwrap_or_else(|error| Verdict::Later {
@@ -146,7 +164,10 @@ impl NextHop {
                 }
                 return Ok(());
             }
-            Verdict::Later { message, .. } => {
+            Verdict::Later { seconds, message } => {
+                if let Some(seconds) = seconds {
+                    *self.paused_until.lock() = Instant::now() + Duration::from_secs(seconds).min(LONGEST_PAUSE);
+                }
                 Error::Unavailable(format!("the next hop did not take this: {message}; retry"))
             }
             Verdict::Refused { status, message } => {

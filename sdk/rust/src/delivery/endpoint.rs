@@ -5,6 +5,7 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 
 use crate::SetupError;
 
@@ -16,6 +17,7 @@ pub struct Endpoint {
     pub headers: HeaderMap,
     pub is_json: bool,
     pub timeout: Duration,
+    pub tls: TlsConfig,
 }
 
 impl Endpoint {
@@ -55,6 +57,7 @@ impl Endpoint {
             headers,
             is_json,
             timeout: timeout.filter(|millis| *millis > 0).map_or(DEFAULT_TIMEOUT, Duration::from_millis),
+            tls: tls(either)?,
         })
     }
 
@@ -62,6 +65,27 @@ impl Endpoint {
     pub fn address(&self) -> &str {
         self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default()
     }
+}
+
+fn tls(setting: impl Fn(&str) -> Option<String>) -> Result<TlsConfig, SetupError> {
+    let certificates =
+        |name| setting(name).map(|path| read_certificates(&path).ok_or(SetupError::Pem(name))).transpose();
+    let roots = certificates("CERTIFICATE")?.map_or(RootCerts::WebPki, RootCerts::from);
+    let with_key = |chain: Vec<Certificate<'static>>| {
+        let key = setting("CLIENT_KEY").and_then(|path| PrivateKey::from_pem(&read_pem(&path)?).ok());
+        Ok::<_, SetupError>(ClientCert::new_with_certs(&chain, key.ok_or(SetupError::Pem("CLIENT_KEY"))?))
+    };
+    let own = certificates("CLIENT_CERTIFICATE")?.map(with_key).transpose()?;
+    Ok(TlsConfig::builder().root_certs(roots).client_cert(own).build())
+}
+
+fn read_pem(path: &str) -> Option<Vec<u8>> {
+    Some(std::fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').into())
+}
+
+fn read_certificates(path: &str) -> Option<Vec<Certificate<'static>>> {
+    let certificate = |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
+    Some(Vec::from_iter(parse_pem(&read_pem(path)?).filter_map(certificate))).filter(|all| !all.is_empty())
 }
 
 fn parse_url(text: String) -> Option<Uri> {
@@ -102,6 +126,19 @@ mod tests {
         let endpoint = logs(&[("OTLP_HEADERS", "x-team = a%20b,x-pad=YQ==,"), ("API_KEY", "rfk_1\n")]).unwrap();
         let values = ["x-team", "x-pad", "authorization"].map(|name| endpoint.headers[name].to_str().unwrap());
         assert_eq!(values, ["a b", "YQ==", "Bearer rfk_1"]);
+    }
+
+    #[test]
+    fn a_private_authority_is_trusted_and_a_client_shows_its_certificate() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let block = |kind| format!("-----BEGIN {kind}-----\r\nAAEC\r\n-----END {kind}-----\r\n");
+        std::fs::write(&file, format!("\u{feff}{}{}", block("CERTIFICATE"), block("PRIVATE KEY"))).unwrap();
+        let names = ["OTLP_CERTIFICATE", "LOGS_CLIENT_CERTIFICATE", "OTLP_CLIENT_KEY"];
+        let variables = names.map(|name| (name, file.path().to_str().unwrap()));
+        let tls = logs(&variables).unwrap().tls;
+        assert!(matches!(tls.root_certs(), RootCerts::Specific(roots) if roots[0].der() == [0, 1, 2]));
+        assert_eq!(tls.client_cert().unwrap().certs().len(), 1);
+        assert!(matches!(logs(&variables[..2]), Err(SetupError::Pem("CLIENT_KEY"))));
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! One OTLP/HTTP request, tried until it is taken.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceResponse;
 use prost::Message;
 use serde::Serialize;
@@ -12,6 +13,9 @@ use super::{Endpoint, warn};
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// The specification's limit on an answer.
+const ANSWER_BYTES: u64 = 4 << 20;
 
 #[derive(PartialEq)]
 pub enum Fate {
@@ -33,6 +37,7 @@ pub enum Retry {
 enum Failure {
     Status(u16, Option<Duration>),
     Unreachable(ureq::Error),
+    AnswerTooLong,
 }
 
 pub struct Sender {
@@ -49,6 +54,7 @@ impl Sender {
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(endpoint.timeout))
+            .tls_config(endpoint.tls.clone())
             .user_agent(concat!("runfacts-sdk-rust/", env!("CARGO_PKG_VERSION")));
         let is_local = matches!(endpoint.url.host(), Some("127.0.0.1" | "localhost" | "[::1]"));
         let agent = if is_local { config.proxy(None) } else { config }.build().into();
@@ -80,7 +86,9 @@ impl Sender {
                     match (failure, retry) {
                         (Failure::Unreachable(_), _) => None,
                         (Failure::Status(429 | 502 | 503 | 504, after), _) => after,
-                        (Failure::Status(400 | 413 | 422, _), _) | (_, Retry::Standard) => return Fate::Refused,
+                        (Failure::Status(400 | 413 | 422, _) | Failure::AnswerTooLong, _) | (_, Retry::Standard) => {
+                            return Fate::Refused;
+                        }
                         (_, Retry::UnlessMalformed) => None,
                     }
                 }
@@ -101,10 +109,13 @@ impl Sender {
             request = request.header(name, value);
         }
         let mut reply = request.send(body).map_err(Failure::Unreachable)?;
-        let answer = reply.body_mut().read_to_vec().unwrap_or_default();
+        let answer = match reply.body_mut().with_config().limit(ANSWER_BYTES).read_to_vec() {
+            Err(ureq::Error::BodyExceedsLimit(_)) => return Err(Failure::AnswerTooLong),
+            answer => answer.unwrap_or_default(),
+        };
         if !reply.status().is_success() {
-            let seconds = reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-            return Err(Failure::Status(reply.status().as_u16(), seconds.map(Duration::from_secs)));
+            let asked = reply.headers().get("retry-after").and_then(|value| wait_of(value.to_str().ok()?));
+            return Err(Failure::Status(reply.status().as_u16(), asked));
         }
         let reason = if self.endpoint.is_json {
             let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
@@ -126,6 +137,12 @@ impl Sender {
     }
 }
 
+/// `Retry-After` holds a number of seconds, or a date.
+fn wait_of(retry_after: &str) -> Option<Duration> {
+    let date = || SystemTime::try_from(DateTimeParser::new().parse_timestamp(retry_after).ok()?).ok();
+    retry_after.parse().ok().map(Duration::from_secs).or_else(|| date()?.duration_since(SystemTime::now()).ok())
+}
+
 impl Failure {
     fn describe(&self, what: &str) -> String {
         match self {
@@ -136,6 +153,21 @@ impl Failure {
                 format!("answered {status} to {what}. Set RUNFACTS_API_KEY to a key with the ingest role")
             }
             Self::Status(status, _) => format!("answered {status} to {what}"),
+            Self::AnswerTooLong => {
+                format!("answered {what} with over {} MiB. Is it an OTLP server?", ANSWER_BYTES >> 20)
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_given_in_seconds_or_by_its_end() {
+        assert_eq!(wait_of("3"), Some(Duration::from_secs(3)));
+        assert!(wait_of("Fri, 31 Dec 2100 23:59:59 GMT") > Some(LONGEST_RETRY_AFTER));
+        assert_eq!([wait_of("Sun, 06 Nov 1994 08:49:37 GMT"), wait_of("soon")], [None; 2]);
     }
 }

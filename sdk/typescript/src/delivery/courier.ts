@@ -27,6 +27,8 @@ interface Answer {
 
 /** The thread's whole program. It is started from its own text, so that it survives bundling, and sees no outer name. */
 function deliver(load: (module: string) => unknown): void {
+  /** The specification's limit, in bytes. */
+  const longestAnswer = 4 << 20;
   const port = (load("node:worker_threads") as typeof threads).workerData as threads.MessagePort;
   port.on("message", ({ id, to, body }: Parcel) => {
     new Promise<Reply>((resolve, reject) => {
@@ -34,7 +36,14 @@ function deliver(load: (module: string) => unknown): void {
       const options = { method: "POST", headers: to.headers, signal: AbortSignal.timeout(to.timeoutMs) };
       const request = http.request(to.url, Object.assign(options, to.tls), (response) => {
         const chunks: Buffer[] = [];
-        response.on("error", reject).on("data", (chunk: Buffer) => chunks.push(chunk));
+        let length = 0;
+        response.on("error", reject).on("data", (chunk: Buffer) => {
+          chunks.push(chunk);
+          if ((length += chunk.length) <= longestAnswer) return;
+          // As if the request itself were too large, which is never retried.
+          resolve({ status: 413, body: new Uint8Array() });
+          response.destroy();
+        });
         response.on("end", () => {
           const [status, retryAfter] = [response.statusCode ?? 0, response.headers["retry-after"]];
           resolve({ status, retryAfter, body: new Uint8Array(Buffer.concat(chunks)) });

@@ -33,7 +33,7 @@ fn it_acknowledges_only_what_the_next_hop_took() {
     let backend = Mock::start(move |_| next.lock().unwrap().clone());
     let (relay, _home) = relay(&backend.url, KEY, &[]);
     let cases = [
-        ((429, "retry-after: 30\r\n"), 503, Code::Unavailable),
+        ((429, ""), 503, Code::Unavailable),
         ((502, ""), 503, Code::Unavailable),
         ((400, ""), 400, Code::InvalidArgument),
         ((401, ""), 403, Code::PermissionDenied),
@@ -59,6 +59,21 @@ fn it_acknowledges_only_what_the_next_hop_took() {
     let admitted = events("r", &[("run.admitted", json!({}))]).to_string();
     assert_eq!(relay.request("POST", "/api/v1/events", &[], admitted.as_bytes()).status, 422);
     assert_eq!(relay.log().matches("fails").count(), 1, "one outage is one line: {}", relay.log());
+}
+
+#[test]
+fn a_next_hop_gets_the_pause_that_it_asks_for_and_no_retry_after_an_endless_answer() {
+    for (answer, status, requests) in [
+        ((429, "retry-after: 60\r\n", Vec::new()), 503, 1),
+        ((503, "retry-after: Fri, 31 Dec 2100 23:59:59 GMT\r\n", Vec::new()), 503, 1),
+        ((503, "retry-after: Sun, 06 Nov 1994 08:49:37 GMT\r\n", Vec::new()), 503, 2),
+        ((200, "", vec![0; 5 << 20]), 500, 2),
+    ] {
+        let backend = Mock::start(move |_| answer.clone());
+        let (relay, _home) = relay(&backend.url, KEY, &[]);
+        let send = |()| relay.request("POST", "/v1/traces", &[PROTOBUF], &small_run(1).encode_to_vec()).status;
+        assert_eq!(([(); 2].map(send), backend.received().len()), ([status; 2], requests));
+    }
 }
 
 #[test]

@@ -31,17 +31,31 @@ class Destination:
     api_key: str | None = field(repr=False)
 
 
-class _Session(requests.Session):
-    """The exporter says only that it failed. Its session sees why."""
+class _Answer:
+    """An exporter says only that it failed. This is what the server said to the last request, in HTTP's terms."""
 
     status: int | None = None
 
+    def note(self, status: int, body: bytes = b"") -> None:
+        self.status = status
+        # The answers for logs and for spans have the same layout.
+        with suppress(Exception):
+            partial = ExportLogsServiceResponse.FromString(body).partial_success
+            if partial.error_message or partial.rejected_log_records:
+                warn(f"the server rejected some records: {partial.error_message}")
+
+
+class _Session(requests.Session):
+    def __init__(self, answer: _Answer) -> None:
+        super().__init__()
+        self._answer = answer
+
     def request(self, *args: Any, **kwargs: Any) -> requests.Response:
-        self.status = HTTPStatus.SERVICE_UNAVAILABLE
+        self._answer.note(HTTPStatus.SERVICE_UNAVAILABLE)
         response = super().request(*args, **kwargs)
-        self.status = response.status_code
-        if response.ok:
-            _report_rejections(response.content)
+        # Most redirects turn the POST into a GET, and then a login page's 200 would pass for a delivery.
+        last_posted = response if response.request.method == "POST" else response.history[0]
+        self._answer.note(last_posted.status_code, last_posted.content if last_posted.status_code < 300 else b"")
         return response
 
 
@@ -51,30 +65,32 @@ class Connection:
         headers = dict(parse_env_headers(_setting(signal, "HEADERS") or "", liberal=True))
         if key := (destination.api_key or os.environ.get("RUNFACTS_API_KEY", "")).strip():
             headers["authorization"] = f"Bearer {key}"
-        self._session: _Session | None = None
+        self._answer = _Answer()
         self._exporter: Any
         if protocol == "grpc":
             address = _url(destination.endpoint or _setting(signal, "ENDPOINT") or "127.0.0.1:4317")
-            self._exporter = _grpc_exporter(signal)(endpoint=address, headers=headers)
+            self._exporter = _grpc_exporter(signal, self._answer)(endpoint=address, headers=headers)
             return
         if protocol != "http/protobuf":
             warn("OTEL_EXPORTER_OTLP_PROTOCOL may be http/protobuf or grpc; using http/protobuf")
         base = destination.endpoint or _variable("ENDPOINT") or "127.0.0.1:4318"
         own = None if destination.endpoint else _variable(f"{signal}_ENDPOINT")
         address = _url(own) if own else f"{_url(base).rstrip('/')}/v1/{signal}"
-        self._session = _Session()
+        session = _Session(self._answer)
         # A proxy cannot reach this machine's own server.
-        self._session.trust_env = urlsplit(address).hostname not in _LOOPBACK
+        session.trust_env = urlsplit(address).hostname not in _LOOPBACK
         exporter = OTLPLogExporter if signal == "logs" else OTLPSpanExporter
-        self._exporter = exporter(endpoint=address, headers=headers, session=self._session)
+        self._exporter = exporter(endpoint=address, headers=headers, session=session)
 
     def export(self, items: Sequence[object], *, spooled: bool = False) -> Sent:
         """A wrong key or address must not empty the spool, so what is `spooled` waits through those."""
-        if self._session:
-            self._session.status = None
-        if not items or self._exporter.export(items).name == "SUCCESS":
+        if not items:
             return Sent.TAKEN
-        status = self._session.status if self._session else HTTPStatus.SERVICE_UNAVAILABLE
+        self._answer.status = None
+        self._exporter.export(items)
+        status = self._answer.status
+        if status and status < 300:
+            return Sent.TAKEN
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             warn("the server refused the key; set RUNFACTS_API_KEY to one with the role `ingest`")
         elif status and status not in _RETRYABLE:
@@ -83,19 +99,12 @@ class Connection:
         return Sent.RETRY if status in _RETRYABLE or (spooled and status and status not in _INVALID) else Sent.REFUSED
 
 
-def _report_rejections(answer: bytes) -> None:
-    # The answers for logs and for spans have the same layout.
-    with suppress(Exception):
-        if reason := ExportLogsServiceResponse.FromString(answer).partial_success.error_message:
-            warn(f"the server rejected some records: {reason}")
-
-
-def _grpc_exporter(signal: Signal) -> Any:
+def _grpc_exporter(signal: Signal, answer: _Answer) -> Any:
     try:
-        from opentelemetry.exporter.otlp.proto.grpc import log_exporter, trace_exporter
+        from .grpc import watched_exporter
     except ImportError:
         raise ValueError("OTEL_EXPORTER_OTLP_PROTOCOL is grpc, which needs `pip install 'runfacts[grpc]'`") from None
-    return log_exporter.OTLPLogExporter if signal == "logs" else trace_exporter.OTLPSpanExporter
+    return watched_exporter(signal, answer.note)
 
 
 def _variable(name: str) -> str | None:
