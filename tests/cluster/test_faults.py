@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from databases import ClickHouse, Databases, Postgres, wait_for
+from databases import ClickHouse, Databases, Postgres, free_port, wait_for
 from nodes import Node, Senders, runfacts
 from workload import Workload
 
@@ -123,16 +123,19 @@ class Faults(Cluster):
             self.assertGreater(int(shard.query("SELECT count() FROM faults.summaries")), tasks // 2)
         print(f"\n{dict(workload.totals)}, {senders.deferred} requests deferred")
 
-    def test_an_alert_is_sent_once_although_its_sender_stalls(self) -> None:
-        notices, test = [], self
+    def test_a_notice_is_not_lost_with_a_sender_that_stalls(self) -> None:
+        notices, stalled, test = [], [], self
 
         class Receiver(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 sender = int(self.path[1:])
-                if not notices:
-                    test.nodes[sender].pause()
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                notices.extend((sender, alert["id"]) for alert in body["data"]["alerts"])
+                if not stalled:
+                    # This notice never arrives, and its sender does not learn so.
+                    test.nodes[sender].pause()
+                    stalled.append(sender)
+                    return
+                notices.extend(alert["id"] for alert in body["data"]["alerts"])
                 self.send_response(204)
                 self.end_headers()
 
@@ -153,11 +156,31 @@ class Faults(Cluster):
             self.assertEqual(node.call("/api/v1/events", "application/json", body)[0], 200)
 
         act_despite_denial(self.nodes[0], "first")
-        wait_for("the first alert", lambda: bool(notices))
-        stalled = notices[0][0]
-        act_despite_denial(self.nodes[stalled - 1], "second")
-        wait_for("another node to send", lambda: notices[-1][0] != stalled)
-        self.nodes[stalled].resume()
+        wait_for("the first alert", lambda: bool(stalled))
+        act_despite_denial(self.nodes[stalled[0] - 1], "second")
+        wait_for("another node to send both", lambda: len(notices) == 2)
+        self.nodes[stalled[0]].resume()
         time.sleep(8)
-        firing = sorted(alert["id"] for alert in self.nodes[stalled].get("/alerts")["alerts"])
-        self.assertEqual((sorted(alert for _, alert in notices), len(firing)), (firing, 2))
+        firing = sorted(alert["id"] for alert in self.nodes[stalled[0]].get("/alerts")["alerts"])
+        self.assertEqual((sorted(notices), len(firing)), (firing, 2))
+
+    def test_an_erasure_is_not_complete_while_a_standby_keeps_its_rows(self) -> None:
+        primary, standby = self.databases.postgres, Postgres(self.folder / "standby", free_port())
+        standby.folder.mkdir()
+        copy = ["--pgdata=data", "--write-recovery-conf", "--create-slot", "--slot=standby", "--checkpoint=fast"]
+        standby.run("pg_basebackup", "--dbname", primary.url, "--no-sync", *copy)
+        with open(standby.folder / "data/postgresql.auto.conf", "a") as settings:
+            settings.write("hot_standby_feedback = on\n")
+        self.addCleanup(standby.kill)
+        standby.start()
+        wait_for("its feedback", lambda: bool(primary.query("faults", "SELECT xmin FROM pg_replication_slots")))
+        standby.kill()
+
+        self.start()
+        node, run = self.nodes[0], {"event_name": "agent.run.admitted", "run_id": "r"}
+        for path, body in [("events", run), ("erasures", {"run": "r"})]:
+            self.assertEqual(node.call(f"/api/v1/{path}", "application/json", json.dumps(body).encode(), 60)[0], 200)
+        wait_for("the cause", lambda: any("replication slot" in node.log.read_text() for node in self.nodes))
+        self.assertEqual(node.get("/erasures/1")["state"], "hidden")
+        primary.query("faults", "SELECT pg_drop_replication_slot('standby')")
+        wait_for("the report", lambda: node.get("/erasures/1")["state"] == "complete")

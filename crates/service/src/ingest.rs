@@ -134,7 +134,7 @@ impl Service {
         quota.spend(self.now(), share.bytes.saturating_sub(2 * sent), batch.len());
         let next_hop = self.forward.as_ref().filter(|(_, forwarded)| *forwarded == tenant);
         let seen = self.before_screening(tenant).or_else(|error| not_now(&error))?;
-        let (onward, passed, acknowledgement) = {
+        let (onward, (mut passed, mut acknowledgement)) = {
             let screened = self.screen(tenant, &mut batch).or_else(|error| not_now(&error))?;
             let is_trace = matches!(payload, Payload::Otlp(Signal::Traces, _));
             let erased = report.accepted.min(if is_trace { screened.dropped_spans } else { screened.dropped_events });
@@ -143,11 +143,13 @@ impl Service {
                 report.reject(erased, || "it is of a person, a run, a task or a time that was erased".into());
             }
             let onward = next_hop.map(|(next_hop, _)| (next_hop, NextHop::encode(&batch, payload)));
-            (onward, Self::passed(&batch, seen), (!batch.is_empty()).then(|| self.telemetry.append(batch)))
+            (onward, self.enqueue(batch, seen))
         };
-        if let Some(acknowledgement) = acknowledgement {
-            stored(acknowledgement.await.ok())?;
-            self.after_storing(tenant, passed).or_else(|error| not_now(&error))?;
+        while let Some(awaited) = acknowledgement {
+            acknowledgement = match self.after_storing(tenant, &mut passed, awaited.await.ok()) {
+                Err(error) if !matches!(error, Error::Unavailable(_)) => not_now(&error)?,
+                outcome => outcome?,
+            };
         }
         if let Some(harvest) = harvest {
             self.capture(tenant, caller.sender(), harvest).await;

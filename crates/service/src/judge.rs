@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::access::Permission;
 use crate::audit::Act;
-use crate::{Caller, Error, Result, Service, ingest};
+use crate::{Caller, Error, Result, Service};
 
 /// In one entry of the audit log.
 const RUNS_NAMED: usize = 20;
@@ -103,10 +103,12 @@ impl Service {
         let (mut batch, _) = self.intake.events(events.to_string().as_bytes(), builder)?;
         let seen = self.before_screening(tenant)?;
         let screened = self.screen(tenant, &mut batch)?;
-        let (passed, acknowledgement) = (Self::passed(&batch, seen), self.telemetry.append(batch));
+        let (mut passed, mut acknowledgement) = self.enqueue(batch, seen);
         drop(screened);
-        ingest::stored(acknowledgement.blocking_recv().ok())?;
-        self.after_storing(tenant, passed)
+        while let Some(awaited) = acknowledgement {
+            acknowledgement = self.after_storing(tenant, &mut passed, awaited.blocking_recv().ok())?;
+        }
+        Ok(())
     }
 }
 

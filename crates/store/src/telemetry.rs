@@ -24,6 +24,8 @@ pub enum Error {
     Io { path: PathBuf, source: Arc<std::io::Error> },
     #[error("the store is behind with its writing")]
     Behind,
+    #[error("something was erased while this was on its way")]
+    Stale,
     /// A database is away, and the same call may succeed later.
     #[error("{0}")]
     Unavailable(String),
@@ -55,6 +57,13 @@ pub type Acknowledgement = oneshot::Receiver<Result<()>>;
 pub trait Telemetry: Send + Sync {
     /// Never blocks. The caller bounds how much is waiting.
     fn append(&self, batch: Batch) -> Acknowledgement;
+
+    /// The same, for one tenant's batch that has met its documents of tombstones up to the given id. Where another node
+    /// has laid more, it stores nothing and fails as [`Error::Stale`]. Where one lays more from then on, that node finds
+    /// the batch among the [`unfolded_inserts`](Self::unfolded_inserts).
+    fn append_screened(&self, batch: Batch, _tombstones: u64) -> Acknowledgement {
+        self.append(batch)
+    }
 
     /// Every acknowledged record of each home, resends included. A home with none is left out.
     fn records(&self, homes: &[Home]) -> Result<Records>;
@@ -117,8 +126,8 @@ pub trait Telemetry: Send + Sync {
     /// [`Items::HOMES`](runfacts_model::query::Items::HOMES). For the same caller and moment as [`rewrite`](Self::rewrite).
     fn hide(&self, homes: &Selection) -> Result<()>;
 
-    /// Makes sure that a node which stalled in [`hide`](Self::hide) or [`rewrite`](Self::rewrite) picks nothing more to
-    /// remove when it wakes. For the moment before something is promised to be kept.
+    /// Makes sure that a node which stalled in [`hide`](Self::hide) or [`rewrite`](Self::rewrite) takes nothing more out
+    /// of any answer. For the moment before something is promised to be kept.
     fn stop_stalled_removals(&self, _: Tenant) -> Result<()> {
         Ok(())
     }

@@ -92,6 +92,8 @@ impl Service {
     pub(super) fn bring_journal_up_to_date(&self) -> Result<()> {
         let Journal { path: Some(path), written } = &self.lifecycle.journal else { return Ok(()) };
         let mut written = written.lock();
+        // Nodes share the file, and one must not replace it with what it read before another's change.
+        let _alone = self.control.database().wait_for_lease("journal")?;
         let of_tenant = |(id, name): (Tenant, String)| {
             Ok(OfTenant {
                 id,

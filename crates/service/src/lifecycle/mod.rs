@@ -51,8 +51,13 @@ const LOOK_EVERY: Duration = Duration::from_secs(30);
 /// How soon unfinished work is taken up again, as when a reader still had a replaced file open.
 const AGAIN_AFTER: Duration = Duration::from_secs(1);
 
-/// The part of the turn that the other nodes see.
-const TURN: &str = "lifecycle";
+/// The sole right to remove anything of a tenant's, or to promise that it stays. The tenants of a data folder share its
+/// files, and so one turn. In a cluster each has its own.
+pub(crate) type Turn<'s> = (Lease, Option<MutexGuard<'s, ()>>);
+
+fn turn_of(tenant: Tenant) -> String {
+    format!("lifecycle {}", tenant.0)
+}
 
 pub(crate) struct Lifecycle {
     config: Config,
@@ -60,7 +65,7 @@ pub(crate) struct Lifecycle {
     tombstones: erasure::AllTombstones,
     journal: journal::Journal,
     schedule: Mutex<retention::Schedule>,
-    /// Held for each step that removes anything, and to place a hold.
+    /// A data folder's [`Turn`].
     turn: Mutex<()>,
     /// Whether the store may have bytes to purge. A crash may have left some.
     owes_purge: AtomicBool,
@@ -113,15 +118,18 @@ impl Lifecycle {
 }
 
 impl Service {
-    fn removal_turn(&self) -> Result<(Lease, MutexGuard<'_, ()>)> {
-        let turn = self.lifecycle.turn.lock();
-        Ok((self.control.database().wait_for_lease(TURN)?, turn))
+    fn removal_turn(&self, tenant: Tenant) -> Result<Turn<'_>> {
+        let turn = self.peers.is_none().then(|| self.lifecycle.turn.lock());
+        Ok((self.control.database().wait_for_lease(&turn_of(tenant))?, turn))
     }
 
     /// For thinning, which removes too. `None` while something else does.
-    pub(crate) fn try_removal_turn(&self) -> Result<Option<(Lease, MutexGuard<'_, ()>)>> {
-        let Some(turn) = self.lifecycle.turn.try_lock() else { return Ok(None) };
-        Ok(self.lease(TURN)?.map(|lease| (lease, turn)))
+    pub(crate) fn try_removal_turn(&self, tenant: Tenant) -> Result<Option<Turn<'_>>> {
+        let turn = match self.peers.is_none().then(|| self.lifecycle.turn.try_lock()) {
+            Some(None) => return Ok(None),
+            turn => turn.flatten(),
+        };
+        Ok(self.lease(&turn_of(tenant))?.map(|lease| (lease, turn)))
     }
 
     /// Before anything is served: learns from the journal, and hides what a crash left of an erasure.
@@ -129,9 +137,9 @@ impl Service {
         self.check_retention_config()?;
         self.refresh_tombstones()?;
         self.learn_from_own_journal()?;
-        // If another node has the turn, it does this.
-        if let Some(_turn) = self.try_removal_turn()? {
-            for (tenant, _) in self.control.tenants()? {
+        for (tenant, _) in self.control.tenants()? {
+            // If another node has the turn, it does this.
+            if let Some(_turn) = self.try_removal_turn(tenant)? {
                 match self.hide_erased(tenant) {
                     // It may wait for an insert that this node left when it died. The background goes on with it.
                     Err(Error::Unavailable(problem)) if self.peers.is_some() => tracing::warn!("{problem}"),

@@ -110,13 +110,14 @@ impl Service {
             rate: sampler.config.rate,
             settled_by: self.time_for_removal().saturating_sub(sampler.config.after.0),
         };
-        // So that no hold is placed between the look at the holds and the removal.
-        let Some(_turn) = self.try_removal_turn()? else { return Ok(true) };
         let mut pass = sampler.pass.lock();
         if pass.tenants.is_empty() {
             pass.tenants = sampler.control.tenants()?.into_iter().map(|(tenant, _)| tenant).collect();
         }
-        while let Some(tenant) = pass.tenants.pop() {
+        while let Some(&tenant) = pass.tenants.last() {
+            // So that no hold is placed between the look at the holds and the removal.
+            let Some(_turn) = self.try_removal_turn(tenant)? else { return Ok(true) };
+            pass.tenants.pop();
             let (selection, after) = (undecided(tenant, policy), pass.after.take());
             let selection = selection.with(self.holds_in_force(tenant)?.spare(has_not_expired()));
             let runs = self.telemetry.list(&List { selection, after, limit: RUNS_AT_ONCE })?;

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 use runfacts_model::{Link, Nanos, Tenant, TraceId};
 
+use crate::control::documents::Kind;
 use crate::database::{Database, Result, Sql, Value};
 
 /// Longer than an insert may take.
@@ -78,6 +79,13 @@ pub fn announce(database: &Database, changes: &Changes) -> Result<u64> {
                     INSERT INTO changes SELECT tenant, number * 2, now_ms() + ?3, homes, ''
                     FROM piece, unnest(?1, ?2) AS given (tenant, homes) RETURNING key / 2";
     database.one(announce, &[&tenants(changes), &homes(changes), &ABANDONED_AFTER_MS])?.get(0)
+}
+
+/// The id of each tenant's last document of tombstones.
+pub fn last_tombstones(database: &Database, changes: &Changes) -> Result<BTreeMap<Tenant, u64>> {
+    let select = "SELECT tenant, last FROM document_ids WHERE tenant = ANY(?1) AND kind = ?2";
+    let rows = database.query(select, &[&tenants(changes), &Kind::Tombstones.as_str()])?;
+    rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
 }
 
 /// It is a row of its own, since a turn may be about to delete the announcement.

@@ -94,12 +94,16 @@ impl Cluster {
 
 impl Telemetry for Cluster {
     fn append(&self, batch: Batch) -> Acknowledgement {
+        self.append_screened(batch, u64::MAX)
+    }
+
+    fn append_screened(&self, batch: Batch, tombstones: u64) -> Acknowledgement {
         let (done, acknowledgement) = oneshot::channel();
         if batch.iter().next().is_some_and(|record| self.shared.status.lock().is_behind(record.head.tenant)) {
             _ = done.send(Err(Error::Behind));
         } else {
             self.shared.queued.fetch_add(1, Ordering::Relaxed);
-            _ = self.requests.send((batch, done));
+            _ = self.requests.send(writer::Request { batch, tombstones, done });
         }
         acknowledgement
     }
@@ -170,7 +174,7 @@ impl Telemetry for Cluster {
     }
 
     fn stop_stalled_removals(&self, tenant: Tenant) -> Result<()> {
-        removal::raise_fence(&self.shared, tenant).map(drop)
+        removal::end_stalled(&self.shared, tenant)
     }
 
     fn purge(&self) -> Result<bool> {

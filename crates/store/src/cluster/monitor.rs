@@ -10,7 +10,7 @@ use runfacts_model::units::Millis;
 use super::Shared;
 use super::changes::{self, Backlog};
 use super::clickhouse::{Query, wire};
-use crate::telemetry::{Load, Result};
+use crate::telemetry::{Error, Load, Result};
 
 const EVERY: Duration = Duration::from_secs(1);
 
@@ -44,8 +44,8 @@ impl Status {
     }
 
     /// A server that answers may still take no insert: without a quorum, Keeper or room, or with too many parts.
-    pub fn note_insert(&mut self, outcome: &Result<()>) {
-        let problem = outcome.as_ref().err().map(|error| format!("records cannot be stored: {error}"));
+    pub fn note_insert(&mut self, failure: Option<&Error>) {
+        let problem = failure.map(|error| format!("records cannot be stored: {error}"));
         let earlier = self.failed_insert.take().map(|(_, problem)| problem);
         if let Some(problem) = problem.as_ref().filter(|_| problem != earlier) {
             tracing::error!("{problem}");

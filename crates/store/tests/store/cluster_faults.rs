@@ -2,14 +2,17 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
-use runfacts_model::Tenant;
 use runfacts_model::query::{Items, List, Selection};
+use runfacts_model::summary::Summary;
 use runfacts_model::time::{MILLISECOND, SECOND};
+use runfacts_model::{Home, Tenant};
 use runfacts_store::cluster::Cluster;
-use runfacts_store::control::SCHEMA;
+use runfacts_store::control::documents::{DocumentStore, Kind};
+use runfacts_store::control::{Control, SCHEMA};
 use runfacts_store::database::{Database, Sql};
 use runfacts_store::telemetry::{Error, Telemetry, Turns};
 use url::Url;
@@ -94,27 +97,98 @@ fn what_a_restored_postgres_has_missed_is_folded_and_can_be_removed() {
     assert_eq!(records(&cluster), 0);
 }
 
-#[test]
-#[ignore = "needs PostgreSQL and ClickHouse"]
-fn a_node_that_stalled_in_a_removal_removes_nothing_after_a_hold() {
-    let (postgres, shards) = new_cluster("held");
+/// Runs `meanwhile` on a second node, while the first is hiding tenant 0's one home and has stalled before a statement.
+fn stall_in_a_removal(name: &str, words: &'static str, meanwhile: impl FnOnce(&Database, &Cluster)) -> Cluster {
+    let (postgres, shards) = new_cluster(name);
     let (database, other) = node(&postgres, &shards);
     append_at(&other, 1);
     put(&other, &[numbered(1)]);
     let pause = Arc::new(Barrier::new(2));
     let paused = pause.clone();
     let stall = move |_: &mut [u8]| _ = (paused.wait(), paused.wait());
-    let (_, stalled) = node(&postgres, &relayed(&shards, "INSERT INTO doomed SELECT 'records'", stall));
+    let (_, stalled) = node(&postgres, &relayed(&shards, words, stall));
     std::thread::scope(|scope| {
-        let hiding = scope.spawn(|| stalled.hide(&everything()));
+        scope.spawn(|| stalled.hide(&everything()));
         pause.wait();
-        end_leases(&database);
-        let stopped = other.stop_stalled_removals(Tenant(0));
+        let outcome = catch_unwind(AssertUnwindSafe(|| meanwhile(&database, &other)));
         pause.wait();
-        assert!(stopped.is_ok() && hiding.join().unwrap().is_err());
+        outcome.unwrap();
     });
-    assert!(other.purge().unwrap());
-    assert_eq!((all_homes(&other), records(&other)), (vec![numbered(1)], 1));
+    assert!((0..10).any(|_| other.purge().is_ok_and(|is_done| is_done)));
+    other
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn what_is_there_when_a_hold_is_placed_stays_wherever_a_removal_stalled() {
+    let stalls = [
+        ("'records', id", 1),
+        ("'summaries', id", 1),
+        ("'decided' WHERE", 1),
+        ("DELETE FROM records", 0),
+        ("DELETE FROM summaries", 0),
+    ];
+    for (at, (words, kept)) in stalls.into_iter().enumerate() {
+        let is_kept = |node: &Cluster| assert_eq!((all_homes(node).len(), records(node)), (kept, kept), "{words}");
+        is_kept(&stall_in_a_removal(&format!("held{at}"), words, |database, other| {
+            end_leases(database);
+            other.stop_stalled_removals(Tenant(0)).unwrap();
+            is_kept(other);
+        }));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn a_purge_ends_a_removal_that_was_given_up() {
+    let other = stall_in_a_removal("given_up", "'decided' WHERE", |database, other| {
+        end_leases(database);
+        assert!(other.purge().unwrap());
+    });
+    assert_eq!((all_homes(&other).len(), records(&other)), (1, 1));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn a_long_removal_holds_up_no_other_tenants_and_loses_nothing_to_a_purge() {
+    let other = stall_in_a_removal("long", "'decided' WHERE", |database, other| {
+        let Home { tenant, id } = home(1, 1);
+        assert_eq!(database.ensure_tenant("other").unwrap(), tenant);
+        other.append(batch(1, &[(1, 1)])).blocking_recv().unwrap().unwrap();
+        let mut fold = || other.put(vec![Summary { tenant, id, ..Summary::default() }]).and(other.settle()).is_ok();
+        other.take_turns(Turns::Of(tenant), 0, &mut fold).unwrap();
+        other.hide(&Selection::all(tenant, Items::HOMES)).unwrap();
+        assert_eq!(other.records(&[home(1, 1)]).unwrap().by_home().count(), 0);
+        assert!(!(0..10).find_map(|_| other.purge().ok()).unwrap());
+    });
+    assert_eq!((all_homes(&other).len(), records(&other)), (0, 0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn a_batch_that_has_not_met_the_last_tombstones_is_never_stored() {
+    let (postgres, shards) = new_cluster("stale");
+    let (database, cluster) = node(&postgres, &shards);
+    database.add_document(Tenant(0), Kind::Tombstones, None, false, &|_, _| "{}".into()).unwrap();
+    let [stale, current] = [0, 1].map(|seen| cluster.append_screened(batch(0, &[(1, 1)]), seen));
+    assert!(matches!(stale.blocking_recv().unwrap(), Err(Error::Stale)));
+    current.blocking_recv().unwrap().unwrap();
+    assert_eq!((records(&cluster), cluster.append_problem()), (1, None));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ClickHouse"]
+fn a_databases_own_settings_neither_weaken_a_commit_nor_cut_a_statement_short() {
+    let (postgres, _) = new_cluster("settings");
+    let setting = |options: &str, select: &str| {
+        let database = Database::postgres(&format!("{postgres}?options=-c{options}"), &SCHEMA).unwrap();
+        database.one(select, &[]).unwrap().get::<String>(0).unwrap()
+    };
+    // A reload of the server's settings does not reach what a session has set itself.
+    let commit = "SELECT setting || ' by ' || source FROM pg_settings WHERE name = 'synchronous_commit'";
+    assert_eq!(setting("synchronous_commit%3Doff", commit), "on by session");
+    assert_eq!(setting("synchronous_commit%3Dremote_apply", commit), "remote_apply by session");
+    assert_eq!(setting("statement_timeout%3D60000", "SHOW statement_timeout"), "0");
 }
 
 #[test]

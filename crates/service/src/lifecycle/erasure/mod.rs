@@ -145,7 +145,7 @@ impl Service {
             return self.rehearse(tenant, case);
         }
 
-        let _turn = self.removal_turn()?;
+        let _turn = self.removal_turn(tenant)?;
         case.erasure.id = self.new_id::<Case>(tenant)?;
         let Erasure { id, reference, .. } = &case.erasure;
         self.audit(caller, Act::ErasureRequested, json!({"erasure": id, "of": of, "reference": reference}))?;

@@ -8,14 +8,14 @@ use runfacts_model::query::Condition;
 use runfacts_model::record::Flags;
 use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Batch, EventName, Field, Nanos, Record, SpanId, Tenant, TraceId};
-use runfacts_store::telemetry::Turns;
+use runfacts_store::telemetry::{self, Acknowledgement, Turns};
 
 use super::tombstones::{Name, Tombstones};
 use super::verdict::{Verdict, began};
 use super::{Of, Subject};
 use crate::lifecycle::counts::{homes, with_id};
 use crate::lifecycle::holds::InForce;
-use crate::{Error, Result, Service};
+use crate::{Error, Result, Service, ingest};
 
 /// How an erasure waits for the inserts that other nodes have under way.
 const LOOKS: usize = 50;
@@ -63,7 +63,7 @@ fn is_from_outside(record: Record<'_>) -> bool {
             || matches!(record.event(), Some(EventName::Approval | EventName::Receipt)))
 }
 
-/// A batch as it was stored, and the tombstones that it had met. The gate does not reach other nodes.
+/// A batch as it was queued, and the tombstones that it had met. The gate does not reach other nodes.
 pub(crate) struct Passed(Batch, u64);
 
 impl Service {
@@ -77,24 +77,47 @@ impl Service {
         self.refresh_tombstones_of(tenant).map(|()| Some(self.tombstones_seen(tenant)))
     }
 
-    /// An erasure that began on another node while the batch was on its way may have missed it, and is then repeated.
-    pub(crate) fn after_storing(&self, tenant: Tenant, passed: Option<Passed>) -> Result<()> {
-        let Some(Passed(stored, seen)) = passed else { return Ok(()) };
-        self.refresh_tombstones_of(tenant)?;
-        if self.tombstones_seen(tenant) == seen {
-            return Ok(());
+    /// Queues a screened batch. `seen` is from [`before_screening`](Self::before_screening).
+    pub(crate) fn enqueue(&self, batch: Batch, seen: Option<u64>) -> (Option<Passed>, Option<Acknowledgement>) {
+        match seen {
+            _ if batch.is_empty() => (None, None),
+            None => (None, Some(self.telemetry.append(batch))),
+            Some(seen) => (Some(Passed(batch.clone(), seen)), Some(self.telemetry.append_screened(batch, seen))),
         }
-        let mut kept = stored.clone();
-        self.screen(tenant, &mut kept)?;
-        if !kept.iter().map(Record::fingerprint).eq(stored.iter().map(Record::fingerprint)) {
-            self.follow_up(tenant, Of::LateData, Subject::Any, runfacts_evidence::trail::SERVER.into(), None)?;
-            self.lifecycle.wake();
-        }
-        Ok(())
     }
 
-    pub(crate) fn passed(batch: &Batch, seen: Option<u64>) -> Option<Passed> {
-        seen.map(|seen| Passed(batch.clone(), seen))
+    /// Takes the store's answer. Gives another to wait for, if the batch was turned back for an erasure that has
+    /// nothing to do with it.
+    pub(crate) fn after_storing(
+        &self,
+        tenant: Tenant,
+        passed: &mut Option<Passed>,
+        outcome: Option<telemetry::Result<()>>,
+    ) -> Result<Option<Acknowledgement>> {
+        let Some(Passed(batch, seen)) = passed else { return ingest::stored(outcome).map(|()| None) };
+        let is_stale = matches!(outcome, Some(Err(telemetry::Error::Stale)));
+        if !is_stale {
+            ingest::stored(outcome)?;
+        }
+        let turned_back = || Err(Error::Unavailable(format!("{}; retry", telemetry::Error::Stale)));
+        self.refresh_tombstones_of(tenant)?;
+        if std::mem::replace(seen, self.tombstones_seen(tenant)) == *seen {
+            return if is_stale { turned_back() } else { Ok(None) };
+        }
+        let mut kept = batch.clone();
+        self.screen(tenant, &mut kept)?;
+        let is_touched = !kept.iter().map(Record::fingerprint).eq(batch.iter().map(Record::fingerprint));
+        match (is_stale, is_touched) {
+            (true, true) => turned_back(),
+            (true, false) => Ok(Some(self.telemetry.append_screened(kept, *seen))),
+            // An erasure waits only a minute for a node that has stalled in its insert.
+            (false, true) => {
+                self.follow_up(tenant, Of::LateData, Subject::Any, runfacts_evidence::trail::SERVER.into(), None)?;
+                self.lifecycle.wake();
+                Ok(None)
+            }
+            (false, false) => Ok(None),
+        }
     }
 
     /// Takes out of a batch what is erased.

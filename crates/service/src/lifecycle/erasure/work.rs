@@ -178,7 +178,7 @@ impl Service {
         if !has_work && self.load::<Laid>(tenant, Which::Open)?.is_empty() {
             return Ok(());
         }
-        let _turn = self.removal_turn()?;
+        let _turn = self.removal_turn(tenant)?;
         self.hide_erased(tenant)?;
         for mut case in self.open_cases(tenant)?.filter(|case| case.subject.is_some()) {
             if case.erasure.of != Of::LateData || case.erasure.removed.actions > 0 {

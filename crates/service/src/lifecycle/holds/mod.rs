@@ -85,7 +85,7 @@ impl Service {
         let reference = reference(new.reference.as_deref())?;
 
         // No removal is under way from here on, so nothing that it covers goes once it is placed.
-        let _turn = self.removal_turn()?;
+        let _turn = self.removal_turn(tenant)?;
         self.telemetry.stop_stalled_removals(tenant)?;
         if self.holds_in_force(tenant)?.0.len() >= HOLDS {
             return Err(Error::Invalid(format!("a tenant may have {HOLDS} holds; release some, or hold a period")));
@@ -110,7 +110,7 @@ impl Service {
     /// What an erasure had to leave because of it is erased now, with a report of its own.
     pub fn release_hold(&self, caller: &Caller, id: &str) -> Result<Hold> {
         let tenant = caller.may(Permission::Administer)?;
-        let _turn = self.removal_turn()?;
+        let _turn = self.removal_turn(tenant)?;
         let hold: Hold = self.find(tenant, id)?;
         if hold.released.is_some() {
             return Ok(hold);

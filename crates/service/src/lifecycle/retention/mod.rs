@@ -71,7 +71,7 @@ impl Service {
     pub fn change_retention(&self, caller: &Caller, change: RetentionChange) -> Result<Retention> {
         let tenant = caller.may(Permission::Administer)?;
         let RetentionChange { content, spans, runs, evidence, audit, dry_run } = change;
-        let turn = self.removal_turn()?;
+        let turn = self.removal_turn(tenant)?;
         let earlier = self.chosen_retention(tenant)?;
         let mut chosen = Chosen { revision: earlier.revision + 1, ..earlier.clone() };
         for (purpose, typed) in Purpose::ALL.into_iter().zip([content, spans, runs, evidence, audit]) {

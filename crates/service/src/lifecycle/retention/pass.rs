@@ -45,7 +45,7 @@ impl Service {
 
     /// Removes all that has expired but spans.
     fn begin_pass(&self, tenant: Tenant) -> Result<Pass> {
-        let _turn = self.removal_turn()?;
+        let _turn = self.removal_turn(tenant)?;
         let (policy, holds, now) = (self.retention_of(tenant)?, self.holds_in_force(tenant)?, self.time_for_removal());
         // A late record may save a home. If none is due, the folding is left to the worker, which has the memory for it.
         let due = Condition::Any(vec![expiring_whole(&policy, now), spans::expiring(&policy, now)]);

@@ -48,13 +48,12 @@ impl Service {
     /// Adds to the passes' counts as it goes. Tenants share segments, so theirs are rewritten together.
     pub(super) fn expire_spans(&self, passes: &mut [Pass]) -> Result<()> {
         let (mut left, mut outcome) = (Vec::from_iter((0..passes.len()).rev().map(|at| (at, None))), Ok(()));
-        while !left.is_empty() {
-            let (turn, began) = (self.removal_turn()?, Instant::now());
+        while let Some(&(next, _)) = left.last() {
+            let (turn, began) = (self.removal_turn(passes[next].tenant)?, Instant::now());
             let (mut pages, mut changes, mut room) = (Vec::new(), Vec::new(), HOMES_AT_ONCE);
             // A cluster changes one tenant at a time.
             while room > 0
-                && (self.peers.is_none() || pages.is_empty())
-                && let Some((at, after)) = left.pop()
+                && let Some((at, after)) = left.pop_if(|(at, _)| self.peers.is_none() || *at == next)
             {
                 let tenant = passes[at].tenant;
                 let page = self.with_expired_spans(tenant, after, room).unwrap_or_else(|error| {

@@ -36,7 +36,8 @@ fn a_tenant_that_another_node_is_busy_with_holds_up_no_other() {
     world.send_as(world.key("acme", Role::Admin), &started());
     let control = world.control();
     let (acme, _) = control.tenants().unwrap().into_iter().find(|(_, name)| name == "acme").unwrap();
-    let _busy = control.database().lease(&format!("fold {}", acme.0), Duration::ZERO).unwrap().unwrap();
+    let take = |work| control.database().lease(&format!("{work} {}", acme.0), Duration::ZERO).unwrap().unwrap();
+    let _busy = ["fold", "lifecycle"].map(take);
 
     world.hold(json!({"task": "another"}));
     assert_eq!(world.erase(json!({"person": "ana@example.com", "dry_run": true})).removed.runs, 1);

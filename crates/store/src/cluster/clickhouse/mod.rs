@@ -81,6 +81,7 @@ impl Shard {
     pub fn write(&self, sources: &[&str], query: Query) -> Result<()> {
         // Deduplication by a block's hash would drop rows that are written again after they were removed.
         let mut query = query.set("async_insert", 0).set("deduplicate_insert", "disable");
+        query = query.set("deduplicate_insert_select", "disable");
         query = query.set("max_partitions_per_insert_block", 0).set("input_format_parallel_parsing", 0);
         query = query.set("max_threads", 1).set("max_insert_threads", 1).set("optimize_on_insert", 0);
         if self.is_replicated() {

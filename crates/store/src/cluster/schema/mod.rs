@@ -22,7 +22,10 @@ const SETTINGS: &[&str] = &[
     // ClickHouse syncs nothing by default. With merges synced too, the parts that they replace can go at once.
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1",
     "min_compressed_bytes_to_fsync_after_fetch = 1, old_parts_lifetime = 0",
-    // An erasure waits for those parts to go, and by default they are looked for as seldom as every five minutes.
+    // By default a part is named, and read, before its file is synced. A power cut would then leave a broken part, which
+    // is detached and so stops every erasure, and perhaps evidence of records that are lost.
+    "group_fsync_before_insert_finish = 0",
+    // An erasure waits for the replaced parts to go, and by default they are looked for as seldom as every five minutes.
     "cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0",
     // A small part is one file, and so one sync instead of a dozen.
     "min_bytes_for_full_part_storage = 67108864, min_bytes_for_wide_part = 67108864",

@@ -20,13 +20,15 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(20);
 /// For schema changes and `VACUUM`.
 const UPKEEP_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// A node that stalls in a transaction must not keep its locks, and a commit must be on disk whatever the default is.
+/// A node that stalls in a transaction must not keep its locks, and a commit must be on disk whatever the default is,
+/// or becomes on a reload. Each statement has its own time limit here, and a role's would stop `VACUUM`.
 /// A backend that waits for a lock does not notice that its client has left, so it gives up before the client does.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s';
     SET lock_timeout = '15s';
     SET default_transaction_isolation = 'read committed';
+    SET statement_timeout = 0;
     SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 
 pub struct Connection {
     client: Client,

@@ -115,18 +115,23 @@ impl Postgres {
     }
 }
 
-/// `VACUUM FULL` copies a deleted row for as long as any transaction could see it. It would also wait for a backup's
-/// lock, and every user of the table behind it.
+/// `VACUUM FULL` copies a deleted row for as long as any transaction could see it: a session's, a prepared one, or a
+/// standby's, for which its slot speaks. It would also wait for a backup's lock, and every user of the table behind it.
 fn wait_for_older_transactions(sql: &dyn Sql) -> Result<()> {
-    let older = "SELECT count(*) FROM pg_stat_activity
-                 WHERE pid != pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker'
-                 AND (age(backend_xid) > age(?1::xid)
-                      OR coalesce(datname = current_database(), true) AND age(backend_xmin) > age(?1::xid))";
+    let older = "WITH sessions AS (SELECT * FROM pg_stat_activity
+                     WHERE pid != pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker')
+                 SELECT count(*) FROM (
+                     SELECT backend_xid FROM sessions
+                     UNION ALL SELECT backend_xmin FROM sessions WHERE coalesce(datname = current_database(), true)
+                     UNION ALL SELECT transaction FROM pg_prepared_xacts
+                     UNION ALL SELECT xmin FROM pg_replication_slots
+                 ) AS horizons (oldest) WHERE age(oldest) > age(?1::xid)";
     let now: String = sql.one("SELECT pg_current_xact_id()::xid::text", &[])?.get(0)?;
     let began = Instant::now();
     while sql.one(older, &[&now])?.get::<u64>(0)? > 0 {
         if began.elapsed() > READERS_TIMEOUT {
-            return Err(Error::Unavailable("a long transaction keeps deleted rows on disk until it ends".into()));
+            let problem = "a long transaction, or a replication slot that is behind, keeps deleted rows on disk";
+            return Err(Error::Unavailable(problem.into()));
         }
         std::thread::sleep(Duration::from_millis(20));
     }

@@ -1,11 +1,10 @@
 //! What `postgres_url` says.
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
-
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 pub struct Settings {
     pub config: Config,
@@ -38,7 +37,10 @@ impl Settings {
         })?;
         // Falling back to plain text would let anyone on the path ask for it.
         if config.get_ssl_mode() == SslMode::Prefer {
-            config.ssl_mode(if config.get_hosts().iter().all(is_local) { SslMode::Disable } else { SslMode::Require });
+            // `hostaddr` outranks `host`, and may stand alone.
+            let is_here =
+                config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|ip| ip.is_loopback());
+            config.ssl_mode(if is_here { SslMode::Disable } else { SslMode::Require });
         }
         if config.get_application_name().is_none() {
             config.application_name("runfacts");
@@ -57,5 +59,23 @@ fn is_local(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
         Host::Unix(_) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_machine_is_reached_in_plain_text_by_default() {
+        let mode = |rest: &str| Settings::parse(&format!("postgres://user@{rest}")).unwrap().config.get_ssl_mode();
+        for plain in ["localhost/db", "/db?host=/run/postgresql", "/db?hostaddr=127.0.0.1", "a.test/db?sslmode=disable"]
+        {
+            assert_eq!(mode(plain), SslMode::Disable, "{plain}");
+        }
+        for remote in ["a.test/db", "localhost,a.test/db", "/db?hostaddr=192.0.2.1", "localhost/db?hostaddr=192.0.2.1"]
+        {
+            assert_eq!(mode(remote), SslMode::Require, "{remote}");
+        }
     }
 }
