@@ -190,9 +190,11 @@ fn text_that_is_not_utf_8_costs_nothing() {
 #[test]
 fn an_exporter_with_a_wrong_path_is_answered_in_its_own_terms() {
     let server = Server::start();
-    let reply = server.request("POST", "/", &[PROTOBUF], &[]);
-    assert_eq!((reply.status, reply.header("content-type")), (404, Some(PROTOBUF.1)));
-    assert_has(&tonic_types::Status::decode(&reply.body[..]).unwrap().message, &["/v1/traces"]);
+    for path in ["/", "/v1development/profiles"] {
+        let reply = server.request("POST", path, &[PROTOBUF], &[]);
+        assert_eq!((reply.status, reply.header("content-type")), (404, Some(PROTOBUF.1)));
+        assert_has(&tonic_types::Status::decode(&reply.body[..]).unwrap().message, &["/v1/traces"]);
+    }
     let reply = server.request("POST", "/other.Service/Export", &[("content-type", "application/grpc")], &[]);
     assert_eq!((reply.status, reply.header("grpc-status")), (200, Some("12")));
 }

@@ -102,7 +102,9 @@ async fn not_found(_: Call, headers: HeaderMap) -> Response {
     otlp::misdirected(&headers).unwrap_or_else(|| Failure(error).into_response())
 }
 
-async fn wrong_method() -> Response {
+async fn wrong_method(headers: HeaderMap) -> Response {
     let message = format!("this route does not take that method. {WHERE_THINGS_ARE}");
-    (StatusCode::METHOD_NOT_ALLOWED, call::error_object("method_not_allowed", &message)).into_response()
+    let for_others =
+        || (StatusCode::METHOD_NOT_ALLOWED, call::error_object("method_not_allowed", &message)).into_response();
+    otlp::misdirected(&headers).unwrap_or_else(for_others)
 }
