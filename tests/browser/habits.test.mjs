@@ -86,7 +86,7 @@ habit("Ctrl-K searches by any id, and by a person's raw one", async (page) => {
   // In the demo, a task's id is also its idempotency key.
   await search(task, /\/search/);
   await shows(page.locator("main"), `Task ${task}`, `Idempotency key ${task}`);
-  await search(person, /\/runs\?actor=p_/);
+  await search(person, /\/runs\?person=p_/);
   await shows(page.locator("tbody"), "sought");
   await search("nothing-has-this", /\/search/);
   await shows(page.locator("main"), "Nothing has this id");

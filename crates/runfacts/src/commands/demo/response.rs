@@ -1,20 +1,22 @@
 //! What people do through the API: someone on call stops a bad graph, and labels its runs.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use runfacts_sdk::{RunGuard, State, Telemetry};
 use serde_json::{Value, json};
 
 use super::incidents::Incident;
 use super::moves::{self, MANAGER, SMALL, Ticket};
-use super::world::{MINUTE, World};
+use super::world::World;
 use crate::client::Client;
 
 const AGENT: &str = "carrier-agent";
-const STUCK_RUNS: u32 = 3;
+const SECONDS_STUCK: [u64; 3] = [20, 14, 9];
 
 /// A request stops only what is under way, so this happens now, and leaves the clock live.
 pub fn play(world: &mut World, telemetry: &Telemetry, server: &Client) -> Result<Incident> {
-    let runs = Vec::from_iter((1..=STUCK_RUNS).map(|minutes| stuck_run(world, minutes)));
+    let runs = SECONDS_STUCK.map(|seconds| stuck_run(world, Duration::from_secs(seconds)));
     super::deliver(telemetry)?;
     world.go_live();
     let stop: Value = server.post("/stops", &json!({"agent": AGENT, "reason_code": "BAD_RELEASE", "by": MANAGER}))?;
@@ -33,8 +35,8 @@ pub fn play(world: &mut World, telemetry: &Telemetry, server: &Client) -> Result
     Ok(Incident { title: "A stop request", what_happened, run: runs[0].id(), action: None })
 }
 
-fn stuck_run(world: &mut World, minutes_ago: u32) -> RunGuard {
-    world.go_back(MINUTE * minutes_ago);
+fn stuck_run(world: &mut World, age: Duration) -> RunGuard {
+    world.go_back(age);
     let run = Ticket::new(world).admit(world, "carrier_inquiry").agent(AGENT).agent_version("0.3.0");
     let run = run.graph_version("2").start();
     moves::think(world, &run, SMALL);

@@ -35,8 +35,8 @@ pub fn silences(visit: &Visit) -> Result<Page> {
             tr {
                 td { (silence.get_text("rule").unwrap_or("Any".into())) }
                 td { (silence.get_text("cohort").unwrap_or("Any".into())) }
-                td { (requested(silence)) }
-                td { (ui::time(&silence.text("until"))) }
+                td.line { (requested(silence)) }
+                td data-name="Until" { (ui::time(&silence.text("until"))) }
                 td { (lift(visit, "/api/v1/silences", silence)) }
             }
         }
@@ -51,7 +51,7 @@ pub fn silences(visit: &Visit) -> Result<Page> {
         (form::field("Agent", "Give a rule, an agent or both.", form::text("cohort.agent", None, "Any")))
     };
     let tools = html! { @if visit.may(Respond) { (requests::silence("Add a silence", target)) } };
-    Ok(super::page("Silences", html! { .card { (body) } }).tools(tools))
+    Ok(super::page("Silences", html! { .card.reflow { (body) } }).tools(tools))
 }
 
 fn target(stop: &Value) -> Markup {
@@ -80,11 +80,11 @@ pub fn stops(visit: &Visit) -> Result<Page> {
                     }))
                 }
                 td.nowrap { (target(stop)) }
-                td { (requested(stop)) }
-                td { (ui::time(&stop["lifted"].get_text("at").unwrap_or_else(|| stop.text("until")))) }
-                td { (first_seen(stop)) }
-                td { (stopped_runs(stop)) }
-                td.figure { (stop.number("took_effect_ms").map(units::duration).unwrap_or_default()) }
+                td.line { (requested(stop)) }
+                td data-name="Until" { (ui::time(&stop["lifted"].get_text("at").unwrap_or_else(|| stop.text("until")))) }
+                td data-name="First seen" { (first_seen(stop)) }
+                td data-name="Runs" { (stopped_runs(stop)) }
+                td.figure data-name="Took effect in" { (stop.number("took_effect_ms").map(units::duration).unwrap_or_default()) }
                 td { @if stop.is("in_force") { (lift(visit, "/api/v1/stops", stop)) } }
             }
         }
@@ -96,5 +96,5 @@ pub fn stops(visit: &Visit) -> Result<Page> {
     };
     let agent = form::field("Agent", "", html! { input name="agent" required autocomplete="off"; });
     let tools = html! { @if visit.may(Respond) { (requests::stop("Stop an agent", "Ask an agent to stop", agent)) } };
-    Ok(super::page("Stop requests", html! { #stops.card data-live { (body) } }).tools(tools))
+    Ok(super::page("Stop requests", html! { #stops.card.reflow data-live { (body) } }).tools(tools))
 }
