@@ -12,7 +12,6 @@ use runfacts_evidence::dsse::Envelope;
 use runfacts_evidence::merkle::Tree;
 use runfacts_evidence::{Base64, Bundle, Checkpoint, Hash, Note, Signer};
 use runfacts_model::{Nanos, Tenant, Text};
-use runfacts_store::control::ledger::Tag;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::{self, Body};
@@ -143,8 +142,8 @@ impl Ledger {
         let (size, mut found) = (log.head.size, Vec::new());
         while *from < size {
             let (candidates, end) = match what {
-                Selection::Action(id) => (tagged(log, [log.tags.action(id)])?, size),
-                Selection::Task(ids) => (tagged(log, ids.iter().map(|id| log.tags.task(id)))?, size),
+                Selection::Action(id) => (log.tagged([log.tags.action(id)])?, size),
+                Selection::Task(ids) => (log.tagged(ids.iter().map(|id| log.tags.task(id)))?, size),
                 Selection::Period(period) => {
                     let chunk = self.store.next_chunk_during(tenant, *from / chunk::ENTRIES, period.clone())?;
                     let first = chunk.map_or(size, |number| number * chunk::ENTRIES);
@@ -172,17 +171,10 @@ impl Ledger {
 /// Entries, by position, and their actions.
 type Found = Vec<(u64, Text)>;
 
-/// The positions of the entries that bear any of the tags, in order.
-fn tagged(log: &Log<'_>, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<u64>> {
-    let mut indexes: Vec<u64> = log.tagged(tags)?.into_iter().map(|(_, index)| index).collect();
-    indexes.dedup();
-    Ok(indexes)
-}
-
 /// The histories of the actions whose latest entry is among `found`. The others belong to a later page, or to none.
 fn histories_ending_at(log: &mut Log<'_>, found: &Found) -> Result<Vec<Entries>> {
     let mut histories: HashMap<&Text, Entries> = found.iter().map(|(_, action)| (action, Vec::new())).collect();
-    for index in tagged(log, histories.keys().map(|action| log.tags.action(action)))? {
+    for (_, index) in log.filed_under(histories.keys().map(|action| log.tags.action(action)))? {
         if let Some(body) = log.body(index)?
             && let Some(history) = histories.get_mut(&body.facts.action_id)
         {

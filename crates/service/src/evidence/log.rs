@@ -8,7 +8,7 @@ use runfacts_store::control::Control;
 use runfacts_store::control::ledger::{Chunk, LogHead, Tag};
 
 use super::chunk::{self, Body};
-use super::tags::Tags;
+use super::tags::{self, Tags};
 use super::{Error, Ledger, Result};
 
 pub struct Log<'s> {
@@ -49,8 +49,21 @@ impl<'s> Log<'s> {
         Ok(Checkpoint { log: self.head.name.clone(), size: self.head.size, root: self.root(self.head.size)? })
     }
 
-    /// In the order of the log.
-    pub fn tagged(&self, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<(Tag, u64)>> {
+    /// The entries that bear any of the tags, in the order of the log.
+    pub fn tagged(&self, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<u64>> {
+        const ASKED_AT_ONCE: usize = 50_000;
+        let mut filings = tags.into_iter().flat_map(|tag| tags::filings(tag, self.head.size)).peekable();
+        let mut entries = Vec::new();
+        while filings.peek().is_some() {
+            entries.extend(self.filed_under(filings.by_ref().take(ASKED_AT_ONCE))?.into_iter().map(|(_, index)| index));
+        }
+        entries.sort_unstable();
+        entries.dedup();
+        Ok(entries)
+    }
+
+    /// The same for tags as they are stored, which an action's is. Each entry comes with its tag.
+    pub fn filed_under(&self, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<(Tag, u64)>> {
         let mut entries = self.store.tagged_entries(self.tenant, &tags.into_iter().collect::<Vec<_>>())?;
         entries.retain(|(_, index)| *index < self.head.size);
         Ok(entries)

@@ -67,8 +67,8 @@ impl Ledger {
         while next < size && (removal.go_on)() {
             let number = match &tagged {
                 Some(tagged) => {
-                    let following = tagged.get(tagged.partition_point(|(_, index)| *index < next));
-                    following.map(|(_, index)| index / chunk::ENTRIES)
+                    let following = tagged.get(tagged.partition_point(|index| *index < next));
+                    following.map(|index| index / chunk::ENTRIES)
                 }
                 // A chunk whose bodies are all gone has no times, and is skipped.
                 None => self.store.next_chunk_during(tenant, next / chunk::ENTRIES, Nanos::MIN..Nanos::MAX)?,
@@ -108,7 +108,7 @@ impl Ledger {
         loop {
             let mut log = self.log(tenant)?;
             let mut histories: HashMap<Text, (Vec<u64>, Vec<Body>)> = HashMap::default();
-            let mut tagged = log.tagged(actions.iter().map(|action| self.tags.action(action)))?;
+            let mut tagged = log.filed_under(actions.iter().map(|action| self.tags.action(action)))?;
             tagged.dedup_by_key(|(_, index)| *index);
             for (_, index) in tagged {
                 let is_wanted =
@@ -154,7 +154,7 @@ impl Ledger {
     pub(crate) fn removed_for(&self, tenant: Tenant, cause: &str) -> Result<Removed> {
         let Some(head) = self.store.log_head(tenant)? else { return Ok(Removed::default()) };
         let (mut log, mut removed) = (Log::new(self, tenant, head), Removed::default());
-        for (_, index) in log.tagged([self.tags.task(cause)])? {
+        for index in log.tagged([self.tags.task(cause)])? {
             if let Some(body) = log.body(index)?.filter(|body| body.is_removal() && body.facts.task_id == cause) {
                 let listed: Listed = serde_json::from_str(&body.facts.packet).map_err(|_| Error::Damaged(index))?;
                 removed.entries += listed.entries.len() as u64;

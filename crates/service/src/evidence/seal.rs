@@ -56,7 +56,7 @@ fn due<'p>(log: &mut Log<'_>, packets: &'p [Unsealed], expired_before: Nanos) ->
     }
 
     let mut due = Vec::new();
-    let entries = log.tagged(unmatched.keys().copied())?;
+    let entries = log.filed_under(unmatched.keys().copied())?;
     for (tag, index) in entries.into_iter().rev() {
         let Some(waiting) = unmatched.get_mut(&tag).filter(|waiting| !waiting.is_empty()) else { continue };
         let Some(Body { facts: latest, .. }) = log.body(index)? else { continue };
@@ -103,7 +103,7 @@ pub(super) fn extend(log: &mut Log<'_>, due: &[Due<'_>], removed: &[u64], now: N
             leaves.push(log.leaf(index)?);
             let mut body = log.body(index)?.cloned();
             let gone = body.take_if(|_| removed.binary_search(&index).is_ok());
-            append.untagged.extend(gone.iter().flat_map(|body| tags.of(&body.facts)).map(|tag| (tag, index)));
+            append.untagged.extend(gone.iter().flat_map(|body| tags.of(&body.facts, index)).map(|tag| (tag, index)));
             bodies.push(body);
         }
         Result::<_>::Ok((leaves, bodies))
@@ -121,7 +121,7 @@ pub(super) fn extend(log: &mut Log<'_>, due: &[Due<'_>], removed: &[u64], now: N
         let body = Body { facts: Unsealed::clone(facts), sealed: now, previous: *previous, salt };
         let leaf = Hash::of_leaf(&body.statement(&log.head.name, index));
         tree.push(leaf, |node, hash| append.nodes.extend((node.level >= chunk::LEVEL).then_some((node, hash))));
-        append.tags.extend(tags.of(facts).into_iter().map(|tag| (tag, index)));
+        append.tags.extend(tags.of(facts, index).into_iter().map(|tag| (tag, index)));
         leaves.push(leaf);
         bodies.push(Some(body));
         if bodies.len() as u64 == chunk::ENTRIES || index + 1 == append.positions.end {

@@ -1,12 +1,28 @@
 //! The index of the ledger. Each entry bears a short keyed hash of its action, its task, its runs and its people.
 //!
 //! Without the signing secret a tag says nothing of its name, so one that lingers in a page after an erasure is harmless.
+//!
+//! Tags are random, so in one large index each new one would rewrite a page of its own. Only an action's must be found
+//! at every sealing. The others are filed by the stretch of the log that they are in, and are looked for in each.
 
 use runfacts_model::{TraceId, privacy};
 use runfacts_store::control::ledger::Tag;
 use serde::Deserialize;
 
 use super::Unsealed;
+
+/// The entries in a stretch.
+const STRETCH: u64 = 8192;
+
+/// What is stored for a tag of the entry at `index`.
+fn filed(tag: Tag, index: u64) -> Tag {
+    tag + (((index / STRETCH) as Tag) << i32::BITS)
+}
+
+/// All that may be stored for a tag in a log of this size.
+pub fn filings(tag: Tag, size: u64) -> impl Iterator<Item = Tag> {
+    (0..size).step_by(STRETCH as usize).map(move |index| filed(tag, index))
+}
 
 #[derive(Clone, Copy)]
 pub struct Tags([u8; 32]);
@@ -33,11 +49,13 @@ impl Tags {
         self.tag(b'p', pseudonym)
     }
 
-    pub fn of(&self, facts: &Unsealed) -> Vec<Tag> {
+    /// What is stored for the entry at `index`.
+    pub fn of(&self, facts: &Unsealed, index: u64) -> Vec<Tag> {
         let whose = facts.whose();
-        let mut tags = vec![self.action(&facts.action_id), self.task(&facts.task_id)];
-        tags.extend(whose.runs().iter().copied().chain(whose.named_run()).map(|id| self.run(id)));
-        tags.extend(privacy::people_in_json(&facts.packet).map(|person| self.person(person)));
+        let runs = whose.runs().iter().copied().chain(whose.named_run()).map(|id| self.run(id));
+        let people = privacy::people_in_json(&facts.packet).map(|person| self.person(person));
+        let others = runs.chain(people).chain([self.task(&facts.task_id)]).map(|tag| filed(tag, index));
+        let mut tags: Vec<Tag> = others.chain([self.action(&facts.action_id)]).collect();
         tags.sort_unstable();
         tags.dedup();
         tags
@@ -46,7 +64,7 @@ impl Tags {
     /// With 100 million entries, one look-up in ten reads a chunk in vain.
     fn tag(&self, kind: u8, name: &str) -> Tag {
         let hash = blake3::Hasher::new_keyed(&self.0).update(&[kind]).update(name.as_bytes()).finalize();
-        Tag::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes"))
+        i32::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")).into()
     }
 }
 

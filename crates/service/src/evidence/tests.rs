@@ -118,6 +118,15 @@ fn actions_that_share_a_tag_stay_apart() {
 }
 
 #[test]
+fn a_task_is_found_in_every_stretch_of_a_long_log() {
+    let (_folder, ledger) = fresh();
+    ledger.seal(TENANT, packets(0..8195, 1), 0).unwrap();
+    assert_eq!(export(&ledger, Selection::Task(vec!["t-819".into()]), 100).len(), 5);
+    ledger.seal(TENANT, vec![packet(3, 2), packet(8194, 1)], 0).unwrap();
+    assert_eq!((size(&ledger), export(&ledger, Selection::Task(vec!["t-0".into()]), 100).len()), (8196, 10));
+}
+
+#[test]
 fn an_action_belongs_where_its_latest_entry_puts_it() {
     let (_folder, ledger) = fresh();
     ledger.seal(TENANT, packets(0..200, 1), 1).unwrap();

@@ -41,7 +41,7 @@ pub struct Ciphertext {
 }
 
 /// A short hash of a name by which entries are found. Different names may share one.
-pub type Tag = i32;
+pub type Tag = i64;
 
 #[derive(Debug, Default)]
 pub struct Append {
@@ -143,7 +143,7 @@ impl LedgerStore for Database {
     fn tagged_entries(&self, tenant: Tenant, tags: &[Tag]) -> Result<Vec<(Tag, u64)>> {
         let select = "SELECT tag, position FROM ledger_tags
                       WHERE tenant = ?1 AND tag IN (SELECT value FROM json_each(?2)) ORDER BY position";
-        let tags: Vec<i64> = tags.iter().copied().map(i64::from).collect();
+        let tags = tags.to_vec();
         self.query(select, &[&tenant, &tags])?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
     }
 

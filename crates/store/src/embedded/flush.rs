@@ -198,9 +198,7 @@ pub fn publish<T>(
     })?;
     (work.manifest_log, work.is_manifest_in_doubt) = (log, false);
 
-    for (_, links) in &added {
-        shared.index.write().add(links);
-    }
+    shared.index.write().add(added.into_iter().flat_map(|(_, links)| links).collect(), false);
     shared.cache.leave_room_for(shared.index.read().size());
     let in_use: Vec<u64> = segments.keys().map(|id| LinkIndex::short_id(*id)).collect();
     let result = {

@@ -1,11 +1,15 @@
 //! Which segments hold a home or offer a link. Every new trace asks, so it is one search however many segments there are.
 
+use rayon::prelude::*;
 use runfacts_model::Link;
 
 /// A link's first bits choose its shard, so an entry needs only the others, and then the low bits of a segment's id.
 const SHARD_BITS: u32 = 16;
 const SEGMENT_BITS: u32 = 16;
 const ENTRY_BITS: u32 = Link::BITS - SHARD_BITS + SEGMENT_BITS;
+
+/// The shards that one thread adds to.
+const SHARDS_TOGETHER: usize = 4096;
 
 /// Big-endian. There are some for every run, so each byte counts.
 type Entry = [u8; ENTRY_BITS as usize / 8];
@@ -26,8 +30,8 @@ fn pack(entry: u64) -> Entry {
     *entry.to_be_bytes().last_chunk().expect("an entry is shorter")
 }
 
-fn unpack(entry: &Entry) -> u64 {
-    entry.iter().fold(0, |all, byte| all << 8 | u64::from(*byte))
+fn unpack(&[a, b, c, d, e]: &Entry) -> u64 {
+    u64::from_be_bytes([0, 0, 0, a, b, c, d, e])
 }
 
 impl LinkIndex {
@@ -38,10 +42,7 @@ impl LinkIndex {
 
     /// The entries for one segment's links, with their shards in front, ready for [`add`](Self::add).
     pub fn entries(segment: u64, links: impl Iterator<Item = Link>) -> Vec<u64> {
-        let mut entries: Vec<u64> = links.map(|link| link.0 << SEGMENT_BITS | Self::short_id(segment)).collect();
-        entries.sort_unstable();
-        entries.dedup();
-        entries
+        links.map(|link| link.0 << SEGMENT_BITS | Self::short_id(segment)).collect()
     }
 
     /// About its bytes in memory.
@@ -49,23 +50,26 @@ impl LinkIndex {
         (self.entries * size_of::<Entry>() * 9 / 8) as u64
     }
 
-    /// `entries` are sorted.
-    pub fn add(&mut self, entries: &[u64]) {
+    /// `in_parallel` is for the start. Later, the other threads could be waiting for the index.
+    pub fn add(&mut self, mut entries: Vec<u64>, in_parallel: bool) {
+        if in_parallel {
+            entries.par_sort_unstable()
+        } else {
+            entries.sort_unstable()
+        }
+        entries.dedup();
         self.entries += entries.len();
-        for new in entries.chunk_by(|a, b| a >> ENTRY_BITS == b >> ENTRY_BITS) {
-            let shard = &mut self.shards[(new[0] >> ENTRY_BITS) as usize];
-            // Growing by a little wastes less than doubling, and this is the store's largest structure.
-            if shard.capacity() < shard.len() + new.len() {
-                shard.reserve_exact(new.len() + (shard.len() / 16).max(8));
+
+        let add_to = |(part, shards): (usize, &mut [Vec<Entry>])| {
+            let (first, shard_of) = (part * SHARDS_TOGETHER, |entry: &u64| (entry >> ENTRY_BITS) as usize);
+            let from = |shard| entries.partition_point(|entry| shard_of(entry) < shard);
+            for new in entries[from(first)..from(first + shards.len())].chunk_by(|a, b| shard_of(a) == shard_of(b)) {
+                merge(&mut shards[shard_of(&new[0]) - first], new);
             }
-            let (old, mut unmoved) = (shard.len(), shard.len());
-            shard.resize(old + new.len(), Entry::default());
-            for (before, entry) in new.iter().map(|entry| pack(*entry)).enumerate().rev() {
-                let at = place(&shard[..unmoved], old, unpack(&entry));
-                shard.copy_within(at..unmoved, at + before + 1);
-                shard[at + before] = entry;
-                unmoved = at;
-            }
+        };
+        match in_parallel {
+            true => self.shards.par_chunks_mut(SHARDS_TOGETHER).enumerate().for_each(add_to),
+            false => self.shards.chunks_mut(SHARDS_TOGETHER).enumerate().for_each(add_to),
         }
     }
 
@@ -92,6 +96,22 @@ impl LinkIndex {
     }
 }
 
+/// `new` are sorted, and of this shard.
+fn merge(shard: &mut Vec<Entry>, new: &[u64]) {
+    // Growing by a little wastes less than doubling, and this is the store's largest structure.
+    if shard.capacity() < shard.len() + new.len() {
+        shard.reserve_exact(new.len() + (shard.len() / 16).max(8));
+    }
+    let (old, mut unmoved) = (shard.len(), shard.len());
+    shard.resize(old + new.len(), Entry::default());
+    for (before, entry) in new.iter().map(|entry| pack(*entry)).enumerate().rev() {
+        let at = place(&shard[..unmoved], old, unpack(&entry));
+        shard.copy_within(at..unmoved, at + before + 1);
+        shard[at + before] = entry;
+        unmoved = at;
+    }
+}
+
 /// About where an entry lies among so many, since links are spread evenly.
 fn guess(among: usize, entry: u64) -> usize {
     ((u128::from(entry) * among as u128) >> ENTRY_BITS) as usize
@@ -115,7 +135,7 @@ mod tests {
         let link = |n: u64| Link(n * n % 1000 * 79_190 + ((n % 2) << 39));
         let mut index = LinkIndex::default();
         for segment in 1..=9 {
-            index.add(&LinkIndex::entries(segment, (0..300).filter(|n| n % segment == 0).map(link)));
+            index.add(LinkIndex::entries(segment, (0..300).filter(|n| n % segment == 0).map(link)), segment % 2 == 0);
         }
         index.remove(|segment| segment == 3);
         for n in 0..300 {

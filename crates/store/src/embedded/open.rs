@@ -53,8 +53,7 @@ impl Embedded {
                 deadlines.into_iter().for_each(|(home, deadline)| work.set_deadline(home, Some(deadline)));
                 state.segments.insert(listed.segment.id(), listed);
             }
-            all_links.par_sort_unstable();
-            index.add(&all_links);
+            index.add(all_links, true);
         }
         cache.leave_room_for(index.size());
         let log = Log::open(folder, manifest.log, |batch| state.active.add(batch, &mut state.changed))?;
