@@ -85,6 +85,7 @@ LOOKALIKES = {
     "runfacts key handover v1",
     "--workspace",
     "--check",
+    "--seed",
     "--exclude-table-data='content_*'",
     "POST /refunds",
 }

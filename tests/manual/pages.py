@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PATTERNS = ["*.md", "docs/**/*.md", "examples/*.md", "examples/*/*.md", "sdk/*.md", "sdk/*/*.md", "tests/fixtures/*/*.md"]
+PATTERNS = ["*.md", "docs/**/*.md", "examples/*.md", "examples/*/*.md", "sdk/*.md", "sdk/*/*.md"]
+PATTERNS += ["tests/fixtures/*/*.md"]
 FENCE = re.compile(r"^```(\w*).*\n((?:.*\n)*?)```$", re.MULTILINE)
 
 
