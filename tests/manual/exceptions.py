@@ -86,6 +86,7 @@ LOOKALIKES = {
     "--workspace",
     "--check",
     "--seed",
+    "--scale",
     "--exclude-table-data='content_*'",
     "POST /refunds",
 }
