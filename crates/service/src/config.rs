@@ -24,7 +24,7 @@ pub struct Config {
     pub(crate) session: Option<Duration>,
     pub(crate) oidc: Option<crate::access::oidc::Config>,
     pub(crate) limits: crate::quotas::Config,
-    pub(crate) links: Vec<crate::links::Template>,
+    pub(crate) links: Vec<crate::source_links::Template>,
     pub(crate) clickhouse_url: Option<crate::storage::Shards>,
     pub(crate) postgres_url: Option<String>,
     pub(crate) pseudonym_key: Option<String>,

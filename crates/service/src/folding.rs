@@ -7,6 +7,14 @@ use runfacts_model::{Batch, Home, Link, Tenant, TraceId};
 
 use crate::{Result, Service};
 
+/// Records to fold that are not stored.
+#[derive(Default)]
+struct Edits<'a> {
+    records: HashMap<TraceId, &'a Batch>,
+    /// They stand instead of their homes' own, and not beside them.
+    replace: bool,
+}
+
 impl Service {
     /// Starts from the homes `ids` and from those that offer `links`.
     pub(crate) fn fold<T>(
@@ -16,7 +24,18 @@ impl Service {
         links: &[Link],
         take: impl FnOnce(Folded<'_>) -> T,
     ) -> Result<T> {
-        self.fold_with(tenant, ids, links, &HashMap::default(), take)
+        self.fold_edited(tenant, ids, links, &Edits::default(), &mut HashSet::default(), take)
+    }
+
+    /// One of many folds in a turn. A link that one finds `too_wide` is not followed again by the next.
+    pub(crate) fn fold_portion<T>(
+        &self,
+        tenant: Tenant,
+        ids: &[TraceId],
+        too_wide: &mut HashSet<Link>,
+        take: impl FnOnce(Folded<'_>) -> T,
+    ) -> Result<T> {
+        self.fold_edited(tenant, ids, &[], &Edits::default(), too_wide, take)
     }
 
     /// As if some homes had more records than they have.
@@ -28,7 +47,8 @@ impl Service {
         added: &HashMap<TraceId, &Batch>,
         take: impl FnOnce(Folded<'_>) -> T,
     ) -> Result<T> {
-        self.fold_edited(tenant, ids, links, added, false, take)
+        let edits = Edits { records: added.clone(), replace: false };
+        self.fold_edited(tenant, ids, links, &edits, &mut HashSet::default(), take)
     }
 
     /// As if some homes had these records and no others.
@@ -39,7 +59,8 @@ impl Service {
         records: &HashMap<TraceId, Batch>,
         take: impl FnOnce(Folded<'_>) -> T,
     ) -> Result<T> {
-        self.fold_edited(tenant, ids, &[], &records.iter().map(|(id, batch)| (*id, batch)).collect(), true, take)
+        let edits = Edits { records: records.iter().map(|(id, batch)| (*id, batch)).collect(), replace: true };
+        self.fold_edited(tenant, ids, &[], &edits, &mut HashSet::default(), take)
     }
 
     fn fold_edited<T>(
@@ -47,18 +68,13 @@ impl Service {
         tenant: Tenant,
         ids: &[TraceId],
         links: &[Link],
-        added: &HashMap<TraceId, &Batch>,
-        replaces: bool,
+        edits: &Edits<'_>,
+        too_wide: &mut HashSet<Link>,
         take: impl FnOnce(Folded<'_>) -> T,
     ) -> Result<T> {
         let now = self.now();
-        let mut search = Search {
-            service: self,
-            tenant,
-            known: HashSet::default(),
-            followed: HashSet::default(),
-            too_wide: HashSet::default(),
-        };
+        let mut search =
+            Search { service: self, tenant, known: HashSet::default(), followed: too_wide.clone(), too_wide };
         let mut unloaded = search.unknown(ids.iter().copied());
         unloaded.extend(search.follow(links.iter().copied(), true)?);
         let mut loaded = Vec::new();
@@ -67,16 +83,16 @@ impl Service {
             // What a home seeks can depend on the others, so the group is made anew. Few need a second round.
             let mut homes: Vec<_> = loaded.iter().flat_map(|records| records.by_home()).collect();
             for (home, records) in &mut homes {
-                if replaces && added.contains_key(&home.id) {
+                if edits.replace && edits.records.contains_key(&home.id) {
                     records.clear();
                 }
-                records.extend(added.get(&home.id).into_iter().flat_map(|batch| batch.iter()));
+                records.extend(edits.records.get(&home.id).into_iter().flat_map(|batch| batch.iter()));
             }
             let group = Group::new(homes, &self.settings);
             unloaded = search.follow(group.seeks(), false)?;
             if unloaded.is_empty() {
-                self.worker.note_too_wide(tenant, &search.too_wide);
-                return Ok(take(group.fold(&search.too_wide, now)));
+                self.worker.note_too_wide(tenant, search.too_wide);
+                return Ok(take(group.fold(search.too_wide, now)));
             }
         }
     }
@@ -87,7 +103,7 @@ struct Search<'a> {
     tenant: Tenant,
     known: HashSet<TraceId>,
     followed: HashSet<Link>,
-    too_wide: HashSet<Link>,
+    too_wide: &'a mut HashSet<Link>,
 }
 
 impl Search<'_> {

@@ -9,7 +9,7 @@
 //! | `folding`, `worker` | Records to summaries and evidence, on a tick |
 //! | [`read`] | Runs, actions, tasks and totals |
 //! | [`investigate`] | Search, the overview, the map, the drill, and runs as they change |
-//! | [`links`] | From ids to their own systems |
+//! | [`source_links`] | From ids to their own systems |
 //! | [`questions`] | Named questions about the population of runs |
 //! | [`compare`], [`releases`] | Two cohorts or two runs side by side; when each version came |
 //! | [`tables`] | SQL and exports |
@@ -42,7 +42,6 @@ pub mod ingest;
 pub mod investigate;
 pub mod judge;
 pub mod lifecycle;
-pub mod links;
 pub mod privacy;
 pub mod questions;
 mod quotas;
@@ -50,6 +49,7 @@ pub mod read;
 pub mod relay;
 pub mod releases;
 pub mod sampling;
+pub mod source_links;
 mod storage;
 pub mod tables;
 pub mod tls;
@@ -97,7 +97,7 @@ pub struct Service {
     keys: access::Keys,
     sign_in: access::SignIn,
     quotas: quotas::Quotas,
-    links: links::Links,
+    links: source_links::Links,
     seal_key: audit::SealKey,
     in_flight: ingest::InFlight,
     content: content::Lane,
@@ -131,7 +131,7 @@ impl Service {
             alerting: alerts::Alerting::new(&config.alerts)?,
             sign_in: access::SignIn::new(&config, &signing_key)?,
             quotas: quotas::Quotas::new(&config.limits, &*control)?,
-            links: links::Links::new(&config.links, &*control)?,
+            links: source_links::Links::new(&config.links, &*control)?,
             settings: config.fold_settings(),
             pseudonym_key: PseudonymKey::vouching_for(pseudonym_key, config.names()),
             telemetry,

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{action_row, runs};
 use crate::access::Permission;
-use crate::links::SourceLink;
+use crate::source_links::SourceLink;
 use crate::{Caller, Error, Result, Service};
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]

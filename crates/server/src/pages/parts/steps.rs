@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use runfacts_model::EventName;
 use runfacts_model::vocabulary::Finding;
-use runfacts_service::links::To;
+use runfacts_service::source_links::To;
 use runfacts_wording::Tone::{Bad, Good, Guarded, Plain, Warning};
 use runfacts_wording::{Answer, Phrase, action as says, units};
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! Links from ids to their own systems.
 
 use runfacts_model::vocabulary::Role;
-use runfacts_service::links::To;
+use runfacts_service::source_links::To;
 use serde_json::json;
 
 use super::refusal;

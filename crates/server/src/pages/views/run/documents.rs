@@ -1,7 +1,7 @@
 //! What a run's retrievals found, each document linked to its source.
 
 use maud::{Markup, html};
-use runfacts_service::links::To;
+use runfacts_service::source_links::To;
 use runfacts_wording::run::news;
 use runfacts_wording::{Answer, Tone, units};
 use serde_json::Value;
