@@ -19,6 +19,9 @@ use crate::guard;
 /// How long the rest of a refused body is read.
 const DISCARD_FOR: Duration = Duration::from_secs(2);
 
+/// Room for more of an announced length is made only once this much has come, since room may count toward a cap.
+const TAKEN_ON_TRUST: usize = 2 << 20;
+
 /// How a door wraps its payload.
 pub struct Framing {
     /// The header that names the compression.
@@ -98,12 +101,15 @@ async fn read(body: &mut Body, upload: &mut Upload, limit: usize) -> Result<()> 
     if announced > limit {
         return Err(Refusal::TooLarge.into());
     }
-    upload.bytes.reserve_exact(announced);
+    upload.bytes.reserve_exact(announced.min(TAKEN_ON_TRUST));
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Error::Unavailable("the request was cut off".into()))?;
         let piece = frame.data_ref().map_or(&[][..], |piece| piece);
         if upload.bytes.len() + piece.len() > limit {
             return Err(Refusal::TooLarge.into());
+        }
+        if upload.bytes.len() + piece.len() > TAKEN_ON_TRUST {
+            upload.bytes.reserve_exact(announced.saturating_sub(upload.bytes.len()));
         }
         upload.extend(piece)?;
     }
