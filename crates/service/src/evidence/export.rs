@@ -142,7 +142,7 @@ impl Ledger {
         let (size, mut found) = (log.head.size, Vec::new());
         while *from < size {
             let (candidates, end) = match what {
-                Selection::Action(id) => (log.tagged([log.tags.action(id)])?, size),
+                Selection::Action(id) => (log.of_actions([id.as_str()])?, size),
                 Selection::Task(ids) => (log.tagged(ids.iter().map(|id| log.tags.task(id)))?, size),
                 Selection::Period(period) => {
                     let chunk = self.store.next_chunk_during(tenant, *from / chunk::ENTRIES, period.clone())?;
@@ -174,7 +174,7 @@ type Found = Vec<(u64, Text)>;
 /// The histories of the actions whose latest entry is among `found`. The others belong to a later page, or to none.
 fn histories_ending_at(log: &mut Log<'_>, found: &Found) -> Result<Vec<Entries>> {
     let mut histories: HashMap<&Text, Entries> = found.iter().map(|(_, action)| (action, Vec::new())).collect();
-    for (_, index) in log.filed_under(histories.keys().map(|action| log.tags.action(action)))? {
+    for index in log.of_actions(histories.keys().map(|action| action.as_str()))? {
         if let Some(body) = log.body(index)?
             && let Some(history) = histories.get_mut(&body.facts.action_id)
         {

@@ -62,6 +62,14 @@ impl<'s> Log<'s> {
         Ok(entries)
     }
 
+    /// The same for the tags of some actions.
+    pub fn of_actions<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<u64>> {
+        let mut entries = self.filed_under(ids.into_iter().map(|id| self.tags.action(id)))?;
+        // Another of an entry's tags may equal one of these.
+        entries.dedup_by_key(|(_, index)| *index);
+        Ok(entries.into_iter().map(|(_, index)| index).collect())
+    }
+
     /// The same for tags as they are stored, which an action's is. Each entry comes with its tag.
     pub fn filed_under(&self, tags: impl IntoIterator<Item = Tag>) -> Result<Vec<(Tag, u64)>> {
         let mut entries = self.store.tagged_entries(self.tenant, &tags.into_iter().collect::<Vec<_>>())?;

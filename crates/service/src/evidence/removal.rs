@@ -108,9 +108,7 @@ impl Ledger {
         loop {
             let mut log = self.log(tenant)?;
             let mut histories: HashMap<Text, (Vec<u64>, Vec<Body>)> = HashMap::default();
-            let mut tagged = log.filed_under(actions.iter().map(|action| self.tags.action(action)))?;
-            tagged.dedup_by_key(|(_, index)| *index);
-            for (_, index) in tagged {
+            for index in log.of_actions(actions.iter().map(|action| action.as_str()))? {
                 let is_wanted =
                     |body: &&Body| actions.contains(&body.facts.action_id) && !kept.contains(&body.facts.action_id);
                 if let Some(body) = log.body(index)?.filter(is_wanted) {

@@ -118,6 +118,17 @@ fn actions_that_share_a_tag_stay_apart() {
 }
 
 #[test]
+fn a_task_that_shares_a_tag_with_an_action_repeats_no_entry() {
+    let (_folder, ledger) = fresh();
+    let tasks: HashMap<_, _> = (0..100_000).map(|n| (ledger.tags.task(&format!("t-{n}")), 10 * n)).collect();
+    let clash = |n| Some((*tasks.get(&ledger.tags.action(&format!("a-{n}")))?, n));
+    let (of_task, other) = (0..).find_map(clash).unwrap();
+    ledger.seal(TENANT, vec![packet(of_task, 1), packet(other, 1)], 1).unwrap();
+    let actions = export(&ledger, Selection::Period(0..i64::MAX), 10);
+    assert_eq!(Vec::from_iter(actions.iter().map(|action| action.entries.len())), [1, 1]);
+}
+
+#[test]
 fn a_task_is_found_in_every_stretch_of_a_long_log() {
     let (_folder, ledger) = fresh();
     ledger.seal(TENANT, packets(0..8195, 1), 0).unwrap();

@@ -77,6 +77,7 @@ impl Service {
             for link in self.worker.take_newly_too_wide(tenant) {
                 let homes: Vec<TraceId> =
                     self.telemetry.linked(tenant, &[link], 2 * LINKED_RUNS)?.into_iter().map(|(_, id)| id).collect();
+                homes.iter().for_each(|id| _ = done.remove(id));
                 left.extend(self.telemetry.portions(tenant, &homes));
             }
         }
