@@ -143,13 +143,12 @@ fn an_audit_catches_a_cut_a_fork_and_an_edit() {
     assert_has(&evidence(&server, "checkpoint --since second.txt").failed(), &["edited, removed or reordered"]);
     evidence(&server, "audit --since first.txt").ok();
 
-    while_stopped(&mut server, |database| {
-        let transaction = 0x0123_4567_89ab_cdef_u64.to_be_bytes();
-        while let Some(at) = database.windows(8).position(|bytes| bytes == transaction) {
-            database[at] = 0x99;
-        }
-    });
+    let database = rusqlite::Connection::open(server.path("data/control.sqlite")).unwrap();
+    let edit = |change: &str| assert_eq!(database.execute(&format!("UPDATE ledger_chunks SET {change}"), []), Ok(1));
+    edit("leaves = unhex(hex(substr(leaves, 33, 32)) || hex(substr(leaves, 33)))");
     assert_has(&evidence(&server, "audit").failed(), &["entry 0", "edited"]);
+    edit("bodies = zeroblob(length(bodies))");
+    assert_has(&evidence(&server, "audit").failed(), &["entry 0", "damaged"]);
     assert_has(&evidence(&server, "export --action a-1").failed(), &["damaged at entry 0"]);
 }
 
