@@ -9,8 +9,10 @@ years too old, so the engine comes from chdb-core, ClickHouse's own package on P
 """
 
 import argparse
+import contextlib
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -31,9 +33,15 @@ _chdb.query('SYSTEM START LISTEN HTTP; SELECT max(sleep(3)) FROM system.zeros SE
 """
 
 
+# Below the range that Linux gives to outgoing connections, one of which could take a server's port while it is down.
+PORTS = random.sample(range(20_000, 32_000), 1000)
+
+
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    while True:
+        port = PORTS.pop()
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_for(what: str, is_so: Callable[[], bool], seconds: float = 120) -> None:
@@ -81,7 +89,10 @@ class Postgres:
             self.run("initdb", "--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync")
         if not self.pid():
             options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
-            self.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--options", options)
+            try:
+                self.run("pg_ctl", "start", "--pgdata=data", "--log=log", "--options", options)
+            except subprocess.CalledProcessError as error:
+                raise RuntimeError((self.folder / "log").read_text()) from error
 
     def kill(self) -> None:
         """As a crash would: the next start recovers from the write-ahead log."""
