@@ -40,6 +40,9 @@ use crate::action::FoldedAction;
 use crate::run::FoldedRun;
 use crate::trace::Trace;
 
+/// A list that lives for a moment and, for most runs, needs no allocation.
+type Few<T> = smallvec::SmallVec<[T; 32]>;
+
 /// Some homes of one tenant, each with all its records.
 pub struct Group<'a> {
     settings: &'a Settings,

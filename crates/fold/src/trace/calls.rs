@@ -8,6 +8,7 @@ use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Field, Nanos, Record};
 
 use super::Tree;
+use crate::Few;
 use crate::prices::{Product, Tokens};
 
 /// How the instrumentation scopes of the providers' own SDKs begin.
@@ -158,19 +159,19 @@ impl<'a> ModelCalls<'a> {
 
 /// A call for each model span with none inside it. A model span around exactly one call repeats it; one around
 /// several, such as retries, is only a wrapper. Also says which spans are part of a call.
-fn innermost<'a>(tree: &Tree<'a>) -> (Vec<Placed<'a>>, Vec<bool>) {
+fn innermost<'a>(tree: &Tree<'a>) -> (Vec<Placed<'a>>, Few<bool>) {
     let (spans, enclosing) = (&tree.spans, &tree.enclosing_work);
     let outer =
         |at: usize| enclosing[at].map(|outer| outer as usize).filter(|outer| spans[*outer].kind() == spans[at].kind());
     let model_spans = || (0..spans.len()).filter(|at| spans[*at].kind().is_model_call());
 
-    let mut calls_inside = vec![0u32; spans.len()];
+    let mut calls_inside = Few::from_elem(0u32, spans.len());
     for at in model_spans().rev() {
         if let Some(outer) = outer(at) {
             calls_inside[outer] += calls_inside[at].max(1);
         }
     }
-    let (mut placed, mut in_a_call) = (Vec::with_capacity(model_spans().count()), vec![false; spans.len()]);
+    let (mut placed, mut in_a_call) = (Vec::with_capacity(model_spans().count()), Few::from_elem(false, spans.len()));
     for mut at in model_spans().filter(|at| calls_inside[*at] == 0) {
         let mut call = Call::new(spans[at]);
         in_a_call[at] = true;
@@ -185,7 +186,7 @@ fn innermost<'a>(tree: &Tree<'a>) -> (Vec<Placed<'a>>, Vec<bool>) {
 
 /// May be true by chance. It spares most runs a sort by text.
 pub fn any_repeats<'t>(ids: impl Iterator<Item = &'t str>) -> bool {
-    let mut hashes: Vec<u64> = ids.map(|id| FixedState::default().hash_one(id)).collect();
+    let mut hashes: Few<u64> = ids.map(|id| FixedState::default().hash_one(id)).collect();
     hashes.sort_unstable();
     hashes.windows(2).any(|pair| pair[0] == pair[1])
 }

@@ -3,6 +3,8 @@
 use runfacts_model::vocabulary::Kind;
 use runfacts_model::{Nanos, Record, SpanId};
 
+use crate::Few;
+
 #[derive(Default)]
 pub struct Tree<'a> {
     /// Each span before its children, and siblings in order of start.
@@ -17,14 +19,14 @@ impl<'a> Tree<'a> {
     /// `spans` are distinct and in order of id.
     pub fn new(spans: Vec<Record<'a>>) -> Self {
         let count = spans.len();
-        let ids: Vec<SpanId> = spans.iter().map(|span| span.head.span).collect();
-        let mut by_start: Vec<(Nanos, u32)> = spans.iter().map(|span| span.head.start).zip(0..).collect();
+        let ids: Few<SpanId> = spans.iter().map(|span| span.head.span).collect();
+        let mut by_start: Few<(Nanos, u32)> = spans.iter().map(|span| span.head.start).zip(0..).collect();
         by_start.sort_unstable();
         let by_start = by_start.iter().map(|(_, at)| *at);
 
         // Each list is built from the earliest child, and so is walked from the latest.
-        let (mut last_child, mut previous_sibling) = (vec![None; count], vec![None; count]);
-        let mut tops = Vec::new();
+        let (mut last_child, mut previous_sibling) = (Few::from_elem(None, count), Few::from_elem(None, count));
+        let mut tops = Few::new();
         for at in by_start.clone() {
             match ids.binary_search(&spans[at as usize].head.parent) {
                 Ok(parent) => previous_sibling[at as usize] = last_child[parent].replace(at),
@@ -37,7 +39,7 @@ impl<'a> Tree<'a> {
             parents: Vec::with_capacity(count),
             enclosing_work: Vec::with_capacity(count),
         };
-        let (mut placed, mut stack) = (vec![false; count], Vec::with_capacity(count));
+        let (mut placed, mut stack) = (Few::from_elem(false, count), Few::new());
         // What the tops do not reach is in or under a cycle.
         for top in tops.into_iter().chain(by_start) {
             if tree.spans.len() == count {

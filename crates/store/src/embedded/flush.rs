@@ -38,17 +38,25 @@ impl HeadStart {
 }
 
 /// Encodes the homes that were just folded. By the flush their records would have left the processor's cache.
-pub fn begin_with(work: &mut Work, summaries: &[Summary]) {
+pub fn begin_with(shared: &Shared, work: &mut Work, summaries: &[Summary]) {
     let Some(frozen) = &work.covered else { return };
     let rows: Vec<&Summary> = summaries.iter().filter(|summary| frozen.buffer.contains(summary.home())).collect();
 
     let begun = work.head_start.get_or_insert_with(|| HeadStart::new(frozen));
     if rows.iter().all(|summary| begun.homes.insert(summary.home())) {
-        begun.draft.add(rows, |home, records| frozen.buffer.read(home, records));
+        add_frozen(shared, frozen, &mut begun.draft, rows);
     } else {
         // A row that is encoded cannot be replaced.
         work.head_start = None;
     }
+}
+
+fn add_frozen(shared: &Shared, frozen: &Frozen, draft: &mut Draft, rows: Vec<&Summary>) {
+    let state = shared.state.read();
+    let is_under_way = |summary: &&&Summary| summary.deadline.is_some() || state.active.contains(summary.home());
+    let due_again = rows.iter().filter(is_under_way).map(|summary| summary.home()).collect();
+    drop(state);
+    draft.add(rows, &due_again, |home, records| frozen.buffer.read(home, records));
 }
 
 /// Writes the frozen buffer and the pending summaries as one segment, and drops the log files that it replaces.
@@ -73,7 +81,7 @@ pub fn flush(shared: &Shared, work: &mut Work, frozen: Arc<Frozen>) -> Result<()
             "a changed home was settled without a summary"
         );
     }
-    draft.add(rest.iter().map(|summary| &**summary).collect(), |home, records| frozen.buffer.read(home, records));
+    add_frozen(shared, &frozen, &mut draft, rest.iter().map(|summary| &**summary).collect());
     let written = write(shared, work, draft, |home| still_pending.contains(home))?;
     let replaced_logs = work.manifest_log..frozen.next_log;
     let old = publish(shared, work, frozen.next_log, written, &[], |state| {
@@ -142,7 +150,7 @@ pub fn merge(
 
     let mut draft = Draft::new(by_home.values().flatten().fold(FieldSet::EMPTY, |all, record| all | record.fields()));
     let summaries = rows.values().map(|row| &*row.summary).collect();
-    draft.add(summaries, |home, records| *records = by_home.remove(&home).unwrap_or_default());
+    draft.add(summaries, &HashSet::default(), |home, records| *records = by_home.remove(&home).unwrap_or_default());
     write(shared, work, draft, |home| rows[&home].hidden)
 }
 

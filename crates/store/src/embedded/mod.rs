@@ -143,7 +143,7 @@ impl Telemetry for Embedded {
             replaced.push((listed.segment.id(), listed.segment.rows_of(&wanted)?));
         }
         summaries.iter().for_each(|summary| work.set_deadline(summary.home(), summary.deadline));
-        flush::begin_with(&mut work, &summaries);
+        flush::begin_with(&self.shared, &mut work, &summaries);
 
         let mut state = self.shared.state.write();
         for (id, rows) in replaced {

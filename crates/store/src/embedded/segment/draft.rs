@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use parquet::errors::ParquetError;
 use runfacts_model::record::FieldSet;
 use runfacts_model::summary::Summary;
@@ -53,8 +54,13 @@ impl Draft {
         &self.homes
     }
 
-    /// `records_of` adds a home's records to an empty list.
-    pub fn add<'a>(&mut self, mut rows: Vec<&Summary>, mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>)) {
+    /// `records_of` adds a home's records to an empty list. Those of the homes that are `due_again` are also kept.
+    pub fn add<'a>(
+        &mut self,
+        mut rows: Vec<&Summary>,
+        due_again: &HashSet<Home>,
+        mut records_of: impl FnMut(Home, &mut Vec<Record<'a>>),
+    ) {
         // In order of time, late records and lists of the newest runs touch few pages.
         rows.sort_by_cached_key(|summary| (summary.tenant, summary.times().next(), summary.id));
         let (mut records, mut unfinished) = (Vec::new(), Vec::new());
@@ -67,7 +73,7 @@ impl Draft {
             {
                 self.records = Err(error);
             }
-            if summary.deadline.is_some() {
+            if due_again.contains(&home) {
                 self.unfinished.gather(row, summary, &records, &mut unfinished);
             }
             self.summaries.push(summary);
