@@ -1,5 +1,7 @@
 //! One column of summaries, decoded into the plainest form that loops can use.
 
+use std::sync::LazyLock;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, UInt16Type};
 use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
@@ -8,6 +10,9 @@ use arrow_schema::DataType;
 use foldhash::HashMap;
 use runfacts_model::TraceId;
 use runfacts_model::query::{Column, FRACTION};
+
+/// Columns of errors and of rarer tokens are often all zeros, and then share these.
+static ZEROS: LazyLock<ScalarBuffer<i64>> = LazyLock::new(|| vec![0; 1 << 14].into());
 
 pub struct Leaf {
     /// For each list on the way down to the values, where each of its parents' items begin.
@@ -81,9 +86,24 @@ impl Leaf {
         self.offsets.iter().rev().fold(at, |at, offsets| offsets.partition_point(|start| *start as usize <= at) - 1)
     }
 
+    /// For the cache, without the room that the reader left to grow in.
+    pub fn compacted(mut self) -> Self {
+        self.offsets.iter_mut().for_each(OffsetBuffer::shrink_to_fit);
+        match &mut self.values {
+            Values::Ints(ints) if ints.len() <= ZEROS.len() && ints.iter().all(|int| *int == 0) => {
+                *ints = ZEROS.slice(0, ints.len());
+            }
+            Values::Ints(ints) => ints.shrink_to_fit(),
+            Values::Buckets(buckets) => buckets.shrink_to_fit(),
+            _ => {}
+        }
+        self
+    }
+
     /// Bytes in memory.
     pub fn size(&self) -> usize {
         let values = match &self.values {
+            Values::Ints(ints) if ints.as_ptr() == ZEROS.as_ptr() => 0,
             Values::Ints(ints) => ints.inner().capacity(),
             Values::Buckets(buckets) => buckets.inner().capacity(),
             Values::Texts { keys, texts } => size_of_val(&keys[..]) + texts.get_buffer_memory_size(),

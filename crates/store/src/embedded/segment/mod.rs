@@ -89,7 +89,7 @@ impl Segment {
 
     /// One column of the summaries.
     pub fn leaf(&self, column: Column) -> Result<Arc<Leaf>> {
-        self.cache.leaves.get_or_insert_with(&(self.id(), column), || self.read_leaf(column).map(Arc::new))
+        self.cache.leaves.get_or_insert_with(&(self.id(), column), || Ok(Arc::new(self.read_leaf(column)?.compacted())))
     }
 
     fn read_leaf(&self, column: Column) -> Result<Leaf> {
