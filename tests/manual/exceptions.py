@@ -19,7 +19,10 @@ COMMANDS_LEFT_OUT = {
     "docs/quickstart.md": {"pip install": INSTALLED},
     "docs/operations.md": dict.fromkeys(["useradd", "mkdir -p /etc", "cp deploy/", "systemctl"], ROOT_ONLY),
     "docs/cluster.md": {"docker compose": NO_DOCKER},
-    "docs/performance.md": {"bench.py": "It needs the peers, and a quiet machine"},
+    "docs/performance.md": {
+        "bench.py": "It needs the peers, and a quiet machine",
+        "python bench/wide.py": ".ci/run runs it on small inputs",
+    },
     "docs/reference/cli.md": dict.fromkeys(
         ["source <(runfacts completions zsh)", "runfacts completions fish"],
         "It is for another shell. The binary's tests check the script",
